@@ -1,0 +1,24 @@
+//! What the tests stand on: processes, clients, tokens and waiting.
+#![allow(dead_code, unused_imports)]
+
+mod client;
+mod gateway;
+mod process;
+mod redis;
+mod rest;
+mod tokens;
+mod view;
+mod wait;
+
+pub use client::Client;
+pub use gateway::{ADMIN_KEY, API_KEY, Gateway, Settings, presenced};
+pub use nix::sys::signal::Signal;
+pub use process::Process;
+pub use redis::{Redis, RedisServer, free_port, redis_call};
+pub use rest::{Reply, Rest, encode};
+pub use serde_json::{Value, json};
+pub use std::time::{Duration, Instant};
+pub use tokens::{JWT_SECRET, claims, now, sign, token, token_with};
+pub use tokio::time::sleep;
+pub use view::View;
+pub use wait::{PATIENCE, eventually, eventually_eq, ms};
