@@ -59,6 +59,8 @@ pub struct Bench {
     pub server: Server,
     pub shape: Shape,
     pub is_presenced: bool,
+    /// Users whose sockets the workload ended on purpose.
+    pub ousted: usize,
     pub report: Report,
 }
 

@@ -35,15 +35,16 @@ fn main() -> Result<()> {
     };
     let adapter = adapters::by_name(protocol).context("unknown protocol")?;
     let swarm = Swarm::new(adapter, server.gateways.iter().map(|gateway| gateway.port).collect())?;
-    let mut bench = Bench { swarm, server, shape, is_presenced, report: Report::default() };
+    let mut bench = Bench { swarm, server, shape, is_presenced, ousted: 0, report: Report::default() };
     workload(&mut bench)?;
 
-    let Bench { swarm, mut report, .. } = bench;
+    let Bench { swarm, ousted, mut report, .. } = bench;
     report.set("peer", peer.as_str());
     report.set("workload", name.as_str());
     report.set("users", swarm.sessions.len());
     report.set("joined", swarm.joined);
-    report.set("lost", swarm.lost);
+    report.set("lost", swarm.lost.saturating_sub(ousted));
+    report.set("unanswered", swarm.joining());
     report.set("errors", swarm.sessions.iter().map(|session| session.heard.errors).sum::<usize>());
     println!("{}", serde_json::Value::Object(report.0));
     Ok(())

@@ -110,7 +110,7 @@ impl Swarm {
         self.run_until(JOIN_WITHIN, |swarm| swarm.joining() == 0).map(drop)
     }
 
-    fn joining(&self) -> usize {
+    pub fn joining(&self) -> usize {
         self.sessions.len() - self.joined - self.lost
     }
 

@@ -27,7 +27,7 @@ pub fn sweep(bench: &mut Bench) -> Result<()> {
         bench.report.put(key, time.map_or(f64::NAN, |time| to_seconds(time.saturating_sub(killed))));
     }
     bench.report.set("exact", leaves.len() == shape.users() && bench.api()?.counts(shape.rooms, 1)?);
-    bench.swarm.lost = bench.swarm.lost.saturating_sub(shape.users());
+    bench.ousted = shape.users();
     Ok(())
 }
 

@@ -79,7 +79,7 @@ pub fn each_call(bench: &mut Bench) -> Result<()> {
     let kicked = REPEATS.min(bench.shape.users());
     bench.swarm.run_until(SECOND, |swarm| swarm.lost >= kicked)?;
     bench.report.set("exact", bench.swarm.lost == kicked);
-    bench.swarm.lost = bench.swarm.lost.saturating_sub(kicked);
+    bench.ousted = kicked;
     Ok(())
 }
 
