@@ -1,0 +1,74 @@
+// What a screen reader is told. Each batch compares the room with how it last was,
+// so somebody who comes and goes within one is never mentioned.
+
+import { missingFrom } from '../people.js'
+import { all } from '../store.js'
+import { h } from './dom.js'
+import { labels } from './labels.js'
+/** @import { Off, Room, Viewer } from '../types.js' */
+
+const BATCH = 1500
+/** A crowd's count changes all the time. */
+const CROWD_BATCH = 10_000
+
+/**
+ * @param {Room} room
+ * @param {HTMLElement} region
+ * @returns {Off}
+ */
+export function announce(room, region) {
+  const people = room.viewers()
+  /** @type {Viewer[] | number | undefined} The people as last told, or a crowd's count. */
+  let told
+  let timer = 0
+
+  const current = () => room.summary.get()?.count ?? people.get().viewers
+
+  function speak() {
+    timer = 0
+    const [before, now] = [told, (told = current())]
+    const sentences =
+      Array.isArray(before) && Array.isArray(now)
+        ? changes(before, now)
+        : before === now
+          ? []
+          : [labels.get().here(Array.isArray(now) ? now.length + 1 : now)]
+    // A new node is spoken even if its words are the last ones again.
+    if (sentences.length) region.replaceChildren(h('span', {}, sentences.join('. ')))
+  }
+
+  return all(
+    people.subscribe(({ state }) => {
+      if (state !== 'live') return
+      if (told === undefined) told = current()
+      else timer ||= setTimeout(speak, typeof told === 'number' ? CROWD_BATCH : BATCH)
+    }),
+    () => clearTimeout(timer),
+  )
+}
+
+/**
+ * @param {Viewer[]} before
+ * @param {Viewer[]} now
+ */
+function changes(before, now) {
+  const words = labels.get()
+  const joined = missingFrom(before, now).map(({ name }) => name)
+  const left = missingFrom(now, before).map(({ name }) => name)
+
+  /** @type {Map<string, string[]>} */
+  const starters = new Map()
+  for (const { userId, name, activity, viewing } of now) {
+    const was = before.find((person) => person.userId === userId)
+    // Typing starts and stops too often to be news.
+    if (!activity || activity === 'typing' || (was?.activity === activity && was.viewing === viewing)) continue
+    const what = JSON.stringify([words.activity(activity), viewing ? words.place(viewing) : ''])
+    starters.set(what, [...(starters.get(what) ?? []), name])
+  }
+
+  return [
+    ...(joined.length ? [words.joined(joined)] : []),
+    ...(left.length ? [words.left(left)] : []),
+    ...[...starters].map(([what, names]) => words.started(names, .../** @type {[string, string]} */ (JSON.parse(what)))),
+  ]
+}

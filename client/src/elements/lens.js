@@ -1,0 +1,116 @@
+// What part of a document an element shows, and how to change it: through the application's camera
+// if it has one, and otherwise by scrolling.
+
+import { animate, prefersStillness } from '../cursors.js'
+import { fitCamera, measure, NO_CAMERA } from '../pointer.js'
+import { easedShare } from '../smoothing.js'
+import { equal } from '../store.js'
+/** @import { Camera, Point, Rect } from '../types.js' */
+
+export class Lens {
+  /** @type {Element} */
+  target = document.documentElement
+  /** @type {Camera | undefined} */
+  camera
+  /** @type {Camera | undefined} Where a glide is heading. */
+  #goal
+  /** @type {Camera | undefined} Where a glide has got to, whether or not the application has caught up. */
+  #gliding
+  /** @type {Camera[]} The latest cameras offered: a framework may hand one back a few frames later. */
+  #offered = []
+  /** @type {number[]} */
+  #scrolledTo = []
+  #offer
+
+  /** @param {(camera: Camera) => void} offer Asks the application to use a camera. */
+  constructor(offer) {
+    this.#offer = offer
+  }
+
+  measure() {
+    return measure(this.target, this.camera ?? NO_CAMERA)
+  }
+
+  /**
+   * Takes the application's camera, and says whether the person moved it.
+   * @param {Camera} camera
+   */
+  setCamera({ x, y, zoom }) {
+    const camera = { x, y, zoom }
+    const panned = ![this.camera, ...this.#offered].some((known) => equal(known, camera))
+    this.camera = camera
+    if (panned) this.stop()
+    return panned
+  }
+
+  /** Whether the person has scrolled since `show`. */
+  wasScrolled() {
+    return !this.camera && this.#scrolledTo.length > 0 && !equal(this.#scrolledTo, this.#scrollPosition())
+  }
+
+  stop() {
+    this.#goal = undefined
+    this.#scrolledTo = []
+  }
+
+  /** @param {Point} point */
+  centre({ x, y }) {
+    const { box, view } = this.measure()
+    const [width, height] = [box.width / view.zoom, box.height / view.zoom]
+    this.show({ x: x - width / 2, y: y - height / 2, width, height })
+  }
+
+  /** @param {Rect} rect */
+  show(rect) {
+    const { box, view } = this.measure()
+    if (!this.camera) {
+      this.#scrollBy(rect.x - view.x, rect.y - view.y)
+      return
+    }
+    // The camera's corner is the element's, which may be off screen.
+    const fitted = fitCamera(rect, box)
+    const scale = view.zoom / fitted.zoom
+    const x = fitted.x - (view.x - this.camera.x) * scale
+    const y = fitted.y - (view.y - this.camera.y) * scale
+    if (!Number.isFinite(x + y + scale)) return
+    this.#goal = { x, y, zoom: fitted.zoom }
+    animate(this.#glide)
+  }
+
+  /** @type {(now: number, elapsed: number) => boolean} */
+  #glide = (_, elapsed) => {
+    const [from, goal] = [this.#gliding ?? this.camera, this.#goal]
+    this.#gliding = undefined
+    if (!from || !goal) return false
+    const pixels = Math.hypot(goal.x - from.x, goal.y - from.y) * goal.zoom
+    const arrived = prefersStillness() || (pixels < 0.5 && Math.abs(from.zoom / goal.zoom - 1) < 0.001)
+    /** @type {(a: number, b: number) => number} */
+    const ease = (a, b) => a + (b - a) * easedShare(elapsed)
+    // Easing the width in view, and not the zoom, keeps the path straight.
+    const next = arrived ? goal : { x: ease(from.x, goal.x), y: ease(from.y, goal.y), zoom: 1 / ease(1 / from.zoom, 1 / goal.zoom) }
+    if (!arrived) this.#gliding = next
+    this.#offered = [...this.#offered.slice(-7), next]
+    this.#offer({ ...next })
+    return !arrived
+  }
+
+  /**
+   * Scrolls the element if it is one that scrolls, and otherwise the page.
+   * @param {number} left
+   * @param {number} top
+   */
+  #scrollBy(left, top) {
+    const { box } = this.measure()
+    if (/auto|scroll|hidden/.test(getComputedStyle(this.target).overflow)) {
+      this.target.scrollBy({ left, top, behavior: 'instant' })
+    } else {
+      // What lies above the element on screen has to scroll away first.
+      scrollBy({ left: left && left + box.x, top: top && top + box.y, behavior: 'instant' })
+    }
+    this.#scrolledTo = this.#scrollPosition()
+  }
+
+  #scrollPosition() {
+    return [this.target.scrollLeft, this.target.scrollTop, scrollX, scrollY]
+  }
+}

@@ -1,0 +1,80 @@
+// From connections to people, by the same rules as the server's, and how to show a person.
+
+/** @import { Member } from './members.js' */
+/** @import { Filter, Profile, Status, Viewer, Viewers } from './types.js' */
+
+/** @type {Status[]} */
+const BEST_FIRST = ['active', 'idle', 'away', 'reconnecting']
+
+/** @type {Viewers} */
+export const NOBODY_YET = { count: 0, more: 0, viewers: [], state: 'loading' }
+
+/** @type {(a: string, b: string) => number} */
+const compare = (a, b) => Number(a > b) - Number(a < b)
+
+/** @type {(a: Profile, b: Profile) => number} */
+export const byArrival = (a, b) => compare(a.since, b.since) || compare(a.userId, b.userId)
+
+/** @param {Status} status */
+const rank = (status) => BEST_FIRST.indexOf(status)
+
+/**
+ * @param {Member[]} members
+ * @param {Filter} filter
+ * @returns {Viewer[]}
+ */
+export function groupPeople(members, { viewing, activity, status } = {}) {
+  /** @type {Map<string, Member[]>} Each person's connections, the best first. */
+  const people = new Map()
+  const kept = members
+    .filter(({ peer }) => (viewing ?? peer.viewing) === peer.viewing && (activity ?? peer.activity) === peer.activity)
+    .sort((a, b) => rank(a.peer.status) - rank(b.peer.status) || b.changedAt - a.changedAt)
+  for (const member of kept) people.set(member.peer.userId, [...(people.get(member.peer.userId) ?? []), member])
+
+  return [...people.values()]
+    .filter((tabs) => !status || status.includes(BEST_FIRST[Math.min(...tabs.map((tab) => rank(tab.settled)))]))
+    .map((tabs) => toViewer(tabs.map((tab) => tab.peer)))
+    .sort((a, b) => Number(!a.activity) - Number(!b.activity) || byArrival(a, b))
+}
+
+/**
+ * @param {Profile[]} tabs One person's connections, the best first.
+ * @returns {Viewer}
+ */
+export function toViewer(tabs) {
+  const { id, userId, name, color, status, viewing } = tabs[0]
+  /** @type {<K extends keyof Profile>(field: K) => Profile[K] | undefined} */
+  const first = (field) => tabs.find((tab) => tab[field] !== undefined)?.[field]
+  const since = tabs.map((tab) => tab.since).sort()[0]
+  const optional = { viewing, activity: first('activity'), avatar: first('avatar'), info: first('info') }
+  const given = Object.fromEntries(Object.entries(optional).filter(([, value]) => value !== undefined))
+  return { id, userId, name, color, status, since, connections: tabs.length, ...given }
+}
+
+/** @type {(list: Viewer[], candidates: Viewer[]) => Viewer[]} The candidates who are not in the list. */
+export function missingFrom(list, candidates) {
+  const listed = new Set(list.map(({ userId }) => userId))
+  return candidates.filter(({ userId }) => !listed.has(userId))
+}
+
+/**
+ * "Asha Rao" gives "AR", and "Anonymous Otter" gives "O".
+ * @param {string} name
+ */
+export function initials(name) {
+  const [first, ...rest] = name.trim().replace(/^Anonymous (\S+)( \d+)?$/, '$1').split(/\s+/)
+  const letter = (word = '') => [...new Intl.Segmenter().segment(word)][0]?.segment ?? ''
+  return (letter(first) + letter(rest.at(-1))).toUpperCase() || '?'
+}
+
+/**
+ * Black or white, whichever reads better on a colour. The contrast is at least 4.5 to 1.
+ * @param {string} color `#rrggbb`
+ */
+export function textColor(color) {
+  const luminance = [0.2126, 0.7152, 0.0722].reduce((sum, weight, index) => {
+    const channel = parseInt(color.slice(1 + 2 * index, 3 + 2 * index), 16) / 255
+    return sum + weight * (channel <= 0.04045 ? channel / 12.92 : ((channel + 0.055) / 1.055) ** 2.4)
+  }, 0)
+  return luminance > 0.179 ? '#000000' : '#ffffff'
+}

@@ -1,0 +1,191 @@
+// One joined room: wires the socket, my entry and the room's members into the public `Room`.
+
+import { createCursors } from './cursors.js'
+import { createFollower } from './follow.js'
+import { Members } from './members.js'
+import { createOutbox } from './outbox.js'
+import { groupPeople, missingFrom } from './people.js'
+import { openSocket } from './socket.js'
+import { createSignal, createStore } from './store.js'
+import { createViewers } from './viewers.js'
+/** @import { Server } from './socket.js' */
+/** @import { Client, Peer, Point, Room, Status, Store, Summary, Viewer, Viewers } from './types.js' */
+
+const TYPING_LASTS = 1500
+
+/**
+ * @param {string} id
+ * @param {{ server: Server, attention: Store<Status>, watch: Client['watch'] }} client
+ * @returns {Room}
+ */
+export function openRoom(id, { server, attention, watch }) {
+  const members = new Members()
+  const self = createStore(/** @type {Peer | null} */ (null))
+  const others = createStore(/** @type {Peer[]} */ ([]))
+  const summary = createStore(/** @type {Summary | null} */ (null))
+  const spotlight = createStore(/** @type {Peer | null} */ (null))
+  const changed = createSignal()
+  const signals = { join: createSignal(), leave: createSignal(), event: createSignal(), error: createSignal() }
+
+  /** @type {Viewer[] | undefined} Who was here after the last message; unknown at first and in a crowd. */
+  let people
+  /** @type {{ resolve: (page: any) => void, reject: (error: Error) => void }[]} */
+  const rosterRequests = []
+  /** @type {string | undefined} */
+  let resume
+  /** @type {Point | null} */
+  let cursor = null
+  let sharingCursor = true
+  let activityTimer = 0
+  let left = false
+
+  const socket = openSocket(server, `/v1/rooms/${encodeURIComponent(id)}/ws`, {
+    need: () => ({ rooms: [id], intent: 'join' }),
+    hello: () => ({ t: 'join', resume, ...outbox.whole() }),
+    receive,
+    fail: signals.error.emit,
+    left: () => (resume = undefined),
+  })
+  /** @type {ReturnType<typeof createOutbox>} */
+  const outbox = createOutbox(socket, members)
+  const cursors = createCursors(members)
+  const follower = createFollower(members, outbox.set)
+
+  /** @param {any[]} events */
+  function receive(events) {
+    const now = performance.now()
+    for (const event of events) members.apply(event, now)
+    if (events.some(({ t }) => t !== 'cursors' && t !== 'ping')) publish(events)
+    cursors.update()
+
+    for (const { t, ...event } of events) {
+      if (t === 'snapshot') resume = event.resume
+      if (t === 'event') signals.event.emit(event)
+      if (t === 'roster') rosterRequests.shift()?.resolve(event)
+      if (t === 'error') {
+        if (event.code === 'rate_limited') failRosters(event.message)
+        else outbox.refused()
+        signals.error.emit(event)
+      }
+    }
+  }
+
+  /** Brings every store up to date with `members`. @param {any[]} [events] */
+  function publish(events) {
+    const me = members.self()
+    const peers = [...members.byId.values()].map(({ peer }) => peer).filter((peer) => peer !== me)
+    if (me?.role !== self.get()?.role) outbox.roleChanged()
+    self.set(me)
+    others.set(peers)
+    summary.set(members.summary)
+    follower.update(events)
+    spotlight.set(peers.find((peer) => peer.spotlight) ?? null)
+    changed.emit(null)
+
+    const before = people
+    const after = (people = me && !members.summary ? groupPeople(members.strangers()) : undefined)
+    if (!before || !after) return
+    missingFrom(after, before).forEach(signals.leave.emit)
+    missingFrom(before, after).forEach(signals.join.emit)
+  }
+
+  /** @param {string} why */
+  function failRosters(why) {
+    for (const { reject } of rosterRequests.splice(0)) reject(new Error(`The roster could not be read: ${why}`))
+  }
+
+  function sendCursor() {
+    if (attention.get() !== 'active') cursor = null
+    outbox.set({ c: cursor && sharingCursor ? [cursor.x, cursor.y] : null })
+  }
+
+  /** @type {Room['updatePresence']} */
+  function updatePresence({ viewing, activity, selection, data }) {
+    if (activity !== undefined) clearTimeout(activityTimer)
+    outbox.set({ viewing, activity, selection, data })
+  }
+
+  /** @returns {Viewers['state']} */
+  function state() {
+    const status = socket.status.get()
+    if (status === 'closed') return left ? 'stale' : 'forbidden'
+    return status === 'connecting' ? 'loading' : status === 'connected' ? 'live' : 'stale'
+  }
+
+  const stopAttending = attention.subscribe((status) => {
+    outbox.set({ status })
+    sendCursor()
+    // A hidden tab's timers are slow, so this cannot wait for the tick.
+    if (status === 'away') outbox.flush(true)
+  })
+
+  socket.status.subscribe((status) => {
+    if (status === 'reconnecting' || status === 'closed') {
+      // People stay as last known, so that no face blinks. A frozen cursor would mislead.
+      members.dropCursors()
+      cursors.update()
+      failRosters('the connection ended')
+    }
+    if (status === 'closed') {
+      members.byId.clear()
+      members.summary = null
+      stopAttending()
+      clearTimeout(activityTimer)
+    }
+    outbox.flush()
+    publish()
+  })
+
+  return {
+    status: socket.status,
+    self,
+    others,
+    summary,
+    spotlight,
+    following: follower.following,
+    follow: follower.follow,
+    setViewport: follower.setViewport,
+    onCursors: cursors.onCursors,
+    showCursors: cursors.showCursors,
+    updatePresence,
+    viewers: (filter = {}) =>
+      createViewers({ members, state, onChange: changed.on, watch: (wanted) => watch(id, wanted) }, filter),
+    setSpotlight: (on) => outbox.set({ spotlight: on || null }),
+    broadcast: (name, data = null) => socket.send({ t: 'event', name, data }),
+    on: (type, run) => signals[type].on(run),
+
+    async *roster() {
+      /** @type {string | undefined} */
+      let after
+      do {
+        /** @type {{ viewers: Viewer[], next?: string }} */
+        const page = await new Promise((resolve, reject) => {
+          rosterRequests.push({ resolve, reject })
+          if (!socket.send({ t: 'roster', after })) failRosters('there is no connection')
+        })
+        yield* page.viewers
+        after = page.next
+      } while (after)
+    },
+
+    setActivity(activity, { clearAfter = activity === 'typing' ? TYPING_LASTS : 0 } = {}) {
+      updatePresence({ activity })
+      if (clearAfter) activityTimer = setTimeout(() => updatePresence({ activity: null }), clearAfter)
+    },
+
+    setCursor(point) {
+      cursor = point
+      sendCursor()
+    },
+
+    shareCursor(on) {
+      sharingCursor = on
+      sendCursor()
+    },
+
+    leave() {
+      left = true
+      socket.close()
+    },
+  }
+}
