@@ -2,4 +2,21 @@
 //!
 //! Most tests wait rather than compute, so `cargo test --test e2e -- --test-threads 8` is much quicker on few cores.
 
+mod admin;
+mod crowds;
+mod documents;
+mod draining;
+mod guests;
+mod guide;
+mod identity;
+mod keys;
+mod leaving;
+mod limits;
+mod logs_and_metrics;
+mod problems;
+mod program;
+mod redis_use;
+mod rooms;
 mod support;
+mod viewers;
+mod watching;

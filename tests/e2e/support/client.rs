@@ -176,6 +176,20 @@ impl Client {
         left(&self.view()).unwrap()["reason"].as_str().unwrap().to_owned()
     }
 
+    /// Sends a message that the server should refuse, and gives the `error`.
+    pub async fn refused(&self, message: impl Into<Message>) -> Value {
+        let earlier = self.all("error").len();
+        self.send(message);
+        self.nth("error", earlier).await
+    }
+
+    /// Changes `viewing` and waits for `other` to see it. What was sent before has then had its effect.
+    pub async fn reaches(&self, other: &Client) {
+        let marker = json!({"viewing": format!("marker {}", fastrand::u32(..))});
+        self.set(marker.clone());
+        other.sees(&self.id(), marker).await;
+    }
+
     /// Waits until a watched room has this count, and gives its `viewers`.
     pub async fn counts(&self, room: &str, count: usize) -> Value {
         self.until(&format!("{count} in {room}"), |view| view.room(room)["count"] == count).await;
@@ -185,7 +199,12 @@ impl Client {
     /// Waits for the socket's end, and gives the close code.
     pub async fn closed(&self) -> u16 {
         self.until("the socket to close", |view| view.closed.is_some()).await;
-        self.view().closed.unwrap()
+        self.ends().await
+    }
+
+    /// The same, for however long it takes.
+    pub async fn ends(&self) -> u16 {
+        self.view.clone().wait_for(|view| view.closed.is_some()).await.unwrap().closed.unwrap()
     }
 }
 

@@ -29,6 +29,11 @@ pub fn presenced(arguments: &[&str], settings: Settings) -> Command {
     command
 }
 
+/// The flag for a variable.
+pub fn flag(variable: &str) -> String {
+    variable.replace("PRESENCE_", "--").replace('_', "-").to_lowercase()
+}
+
 pub struct Gateway {
     pub address: SocketAddr,
     pub metrics_address: SocketAddr,
@@ -107,6 +112,14 @@ impl Gateway {
     /// Joins with these fields of `join`, and waits for the snapshot.
     pub async fn join_with(&self, room: &str, fields: Value) -> Client {
         Client::join(self.address, room, fields).await
+    }
+
+    /// Sends a `join` that the server should turn away with no snapshot, and gives the close code.
+    pub async fn turns_away(&self, room: &str, fields: Value) -> u16 {
+        let client = Client::knock(self.address, room, fields).await;
+        client.until("the server's decision", |view| view.closed.is_some() || !view.id.is_empty()).await;
+        assert_eq!(client.id(), "", "{} was let into {room}", client.me());
+        client.closed().await
     }
 
     /// Watches, and waits for the first `viewers` of each room.

@@ -10,6 +10,21 @@ use tempfile::NamedTempFile;
 
 use super::eventually;
 
+/// Runs a command that must succeed, and gives its standard output.
+pub async fn succeeds(mut command: Command) -> String {
+    let process = Process::spawn(&mut command);
+    assert!(process.exited().await.success(), "{command:?} failed");
+    process.stdout()
+}
+
+/// Runs a command that must fail, with no panic, and gives its standard error.
+pub async fn fails(mut command: Command) -> String {
+    let process = Process::spawn(&mut command);
+    eventually(&format!("{command:?} to fail"), async || process.status().is_some()).await;
+    assert!(matches!(process.exited().await.code(), Some(1 | 2)), "{command:?} ended with {:?}", process.status());
+    process.stderr()
+}
+
 pub struct Process {
     child: Mutex<Child>,
     stdout: NamedTempFile,

@@ -7,11 +7,17 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 
-use super::PATIENCE;
+use super::{PATIENCE, eventually_eq};
 
 /// An id as it is written in a path or a query.
 pub fn encode(id: &str) -> String {
     utf8_percent_encode(id, NON_ALPHANUMERIC).to_string()
+}
+
+/// One field of each object in a list.
+#[track_caller]
+pub fn pluck(list: &Value, field: &str) -> Vec<Value> {
+    list.as_array().expect("a list").iter().map(|item| item[field].clone()).collect()
 }
 
 #[derive(Clone)]
@@ -49,6 +55,22 @@ impl Rest {
 
     pub async fn post(&self, path: &str, body: Value) -> Reply {
         Reply::to(self.request(Method::POST, path).json(&body)).await
+    }
+
+    /// Follows `next` from a path that has a query, and gives every page.
+    pub async fn pages(&self, path: &str) -> Vec<Value> {
+        let mut pages = vec![self.get(path).await.ok()];
+        while let Some(next) = pages.last().unwrap()["next"].as_str() {
+            assert!(pages.len() < 100, "the pages of {path} do not end");
+            pages.push(self.get(&format!("{path}&after={}", encode(next))).await.ok());
+        }
+        pages
+    }
+
+    /// Waits until a room has this many viewers, and gives them.
+    pub async fn counts(&self, room: &str, count: usize) -> Value {
+        eventually_eq(&format!("the count of {room}"), count, async || self.viewers(room).await["count"].clone()).await;
+        self.viewers(room).await
     }
 
     /// A room's viewers. The answer must be 200.

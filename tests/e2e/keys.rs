@@ -1,0 +1,87 @@
+//! Public keys, and rotating keys of every kind.
+
+use std::fs;
+use std::process::Command;
+
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+
+use crate::support::*;
+
+struct KeyPair {
+    algorithm: Algorithm,
+    private: EncodingKey,
+    public: String,
+}
+
+impl KeyPair {
+    async fn generate(algorithm: Algorithm) -> Self {
+        let (options, read): (_, fn(&[u8]) -> _) = match algorithm {
+            Algorithm::RS256 => ("-algorithm RSA -pkeyopt rsa_keygen_bits:2048", EncodingKey::from_rsa_pem),
+            Algorithm::ES256 => ("-algorithm EC -pkeyopt ec_paramgen_curve:P-256", EncodingKey::from_ec_pem),
+            _ => ("-algorithm Ed25519", EncodingKey::from_ed_pem),
+        };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let openssl = |arguments: &str| {
+            let mut command = Command::new("openssl");
+            command.args(arguments.split(' ')).arg(file.path());
+            succeeds(command)
+        };
+        openssl(&format!("genpkey {options} -out")).await;
+        Self { algorithm, private: read(&fs::read(&file).unwrap()).unwrap(), public: openssl("pkey -pubout -in").await }
+    }
+
+    fn join(&self) -> Value {
+        json!({"token": jsonwebtoken::encode(&Header::new(self.algorithm), &claims("asha", json!({})), &self.private).unwrap()})
+    }
+}
+
+async fn trusting(public_keys: &str) -> Gateway {
+    Gateway::start(&[("PRESENCE_JWT_SECRET", ""), ("PRESENCE_JWT_PUBLIC_KEY", public_keys)]).await
+}
+
+#[tokio::test]
+async fn the_key_decides_the_algorithm() {
+    let mut pairs = Vec::new();
+    for algorithm in [Algorithm::RS256, Algorithm::ES256, Algorithm::EdDSA] {
+        pairs.push((KeyPair::generate(algorithm).await, KeyPair::generate(algorithm).await));
+    }
+    for (trusted, stranger) in &pairs {
+        let gateway = trusting(&trusted.public).await;
+        assert_eq!(gateway.join_with("doc", trusted.join()).await.me()["userId"], "asha");
+        assert_eq!(gateway.turns_away("doc", stranger.join()).await, 4401);
+        // Anyone knows the public key, so it must not serve as an HS256 secret.
+        let confused = sign(&claims("asha", json!({})), &trusted.public);
+        assert_eq!(gateway.turns_away("doc", json!({"token": confused})).await, 4401);
+    }
+
+    let all: Vec<_> = pairs.iter().flat_map(|(one, other)| [one, other]).collect();
+    let gateway = trusting(&all.iter().map(|pair| pair.public.as_str()).collect::<String>()).await;
+    for pair in all {
+        gateway.join_with("doc", pair.join()).await;
+    }
+
+    let key = EncodingKey::from_secret(JWT_SECRET.as_bytes()).unwrap();
+    let hs512 = jsonwebtoken::encode(&Header::new(Algorithm::HS512), &claims("asha", json!({})), &key).unwrap();
+    assert_eq!(Gateway::start(&[]).await.turns_away("doc", json!({"token": hs512})).await, 4401);
+}
+
+#[tokio::test]
+async fn old_and_new_keys_work_side_by_side() {
+    let key = |name: &str| format!("{name:-<32}");
+    let both = |kind: &str| format!("{},{}", key(&format!("old-{kind}")), key(&format!("new-{kind}")));
+    let gateway = Gateway::start(&[
+        ("PRESENCE_JWT_SECRET", &both("jwt")),
+        ("PRESENCE_API_KEY", &both("api")),
+        ("PRESENCE_ADMIN_KEY", &both("admin")),
+    ])
+    .await;
+    let rest = |key: String| Rest::new(gateway.address, Some(&key));
+    let join = |secret: String| json!({"token": sign(&claims("asha", json!({})), &secret)});
+    for age in ["old", "new"] {
+        gateway.join_with("doc", join(key(&format!("{age}-jwt")))).await;
+        rest(key(&format!("{age}-api"))).viewers("doc").await;
+        rest(key(&format!("{age}-admin"))).get("/v1/admin/rooms").await.ok();
+    }
+    assert_eq!(gateway.turns_away("doc", join(both("jwt"))).await, 4401);
+    rest(both("api")).get("/v1/rooms/doc/viewers").await.problem(401);
+}

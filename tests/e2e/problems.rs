@@ -1,0 +1,130 @@
+//! REST's keys and errors.
+
+use reqwest::Method;
+
+use crate::support::*;
+
+/// Every operation in the served spec that is not a socket or a probe, with its ids filled in.
+async fn operations(gateway: &Gateway) -> Vec<(Method, String)> {
+    let spec = gateway.anonymous().get("/openapi.json").await.ok();
+    let mut operations = Vec::new();
+    for (path, methods) in spec["paths"].as_object().unwrap() {
+        if path.starts_with("/v1/") && !path.ends_with("/ws") && path != "/v1/watch" {
+            let path = path.replace("{room}", "doc").replace("{user}", "ben");
+            operations.extend(
+                methods
+                    .as_object()
+                    .unwrap()
+                    .keys()
+                    .map(|method| (method.to_uppercase().parse().unwrap(), path.clone())),
+            );
+        }
+    }
+    assert_eq!(operations.len(), 11);
+    operations
+}
+
+#[tokio::test]
+async fn every_call_needs_its_key() {
+    let gateway = Gateway::start(&[]).await;
+    let without_admin = Gateway::start(&[("PRESENCE_ADMIN_KEY", "")]).await;
+    let body = json!({"rooms": [], "name": "x"});
+    for (method, path) in operations(&gateway).await {
+        let call = async |rest: Rest| Reply::to(rest.request(method.clone(), &path).json(&body)).await;
+        for key in
+            [None, Some(""), Some("wrong"), Some(&API_KEY[1..]), Some(&format!("{API_KEY}x")), Some(&token("ben"))]
+        {
+            let reply = call(Rest::new(gateway.address, key)).await;
+            assert!(reply.headers["www-authenticate"].to_str().unwrap().starts_with("Bearer"));
+            reply.problem(401);
+        }
+        assert!([200, 204, 404].contains(&call(gateway.admin()).await.status), "{method} {path}");
+        if path.starts_with("/v1/admin") {
+            call(gateway.api()).await.problem(403);
+            assert!(call(without_admin.api()).await.problem(403).contains("PRESENCE_ADMIN_KEY"));
+        } else {
+            assert!([200, 204, 404].contains(&call(gateway.api()).await.status), "{method} {path}");
+        }
+    }
+    let lower_case = gateway
+        .anonymous()
+        .request(Method::GET, "/v1/rooms/doc/viewers")
+        .header("authorization", format!("bearer {API_KEY}"));
+    Reply::to(lower_case).await.ok();
+}
+
+#[tokio::test]
+async fn a_bad_path_or_query_names_its_cause() {
+    let admin = Gateway::start(&[]).await;
+    let rest = admin.admin();
+    for (path, cause) in [
+        ("/v1/rooms/a*b/viewers", "room"),
+        ("/v1/rooms/%FF/viewers", "room"),
+        (&format!("/v1/rooms/{}/viewers", "a".repeat(257)), "256"),
+        ("/v1/rooms/doc/viewers/a%0Ab", "user"),
+        ("/v1/rooms/doc/viewers?limit=1001", "limit"),
+        ("/v1/rooms/doc/viewers?limit=-1", "limit"),
+        ("/v1/rooms/doc/viewers?limit=many", "limit"),
+        ("/v1/rooms/doc/viewers?status=busy", "status"),
+        ("/v1/rooms/doc/viewers?exclude=a*", "exclude"),
+        ("/v1/rooms/doc/viewers?after=%3F", "after"),
+        ("/v1/admin/rooms?limit=1001", "limit"),
+    ] {
+        let detail = rest.get(path).await.problem(400);
+        assert!(detail.contains(cause), "{path}: {detail}");
+    }
+    for (query, cause) in [("revoke=-1", "revoke"), ("revoke=soon", "revoke"), ("room=a*b", "room")] {
+        let detail = rest.delete(&format!("/v1/admin/users/ben/connections?{query}")).await.problem(400);
+        assert!(detail.contains(cause), "{query}: {detail}");
+    }
+    rest.get("/v1/nothing").await.problem(404);
+    rest.get("/").await.problem(404);
+    let wrong_method = rest.delete("/v1/rooms/doc/viewers").await;
+    assert!(wrong_method.headers["allow"].to_str().unwrap().contains("GET"));
+    wrong_method.problem(405);
+    for socket in ["/v1/watch", "/v1/rooms/doc/ws"] {
+        let reply = rest.get(socket).await;
+        let status = reply.status;
+        assert!([400, 426].contains(&status) && reply.problem(status).to_lowercase().contains("websocket"));
+    }
+}
+
+#[tokio::test]
+async fn a_bad_body_names_its_cause_and_changes_nothing() {
+    let gateway = Gateway::start(&[]).await;
+    let (api, asha) = (gateway.api(), gateway.join("doc", "asha").await);
+    let put = (Method::PUT, "/v1/rooms/doc/viewers/ben");
+    let event = (Method::POST, "/v1/rooms/doc/events");
+    let query = (Method::POST, "/v1/viewers/query");
+    let send = async |(method, path): &(Method, &str), body: String| {
+        Reply::to(api.request(method.clone(), path).header("content-type", "application/json").body(body)).await
+    };
+    for (call, body, cause) in [
+        (&put, "{".to_owned(), "EOF"),
+        (&put, "[]".to_owned(), "object"),
+        (&put, json!({"ttl": 0}).to_string(), "ttl"),
+        (&put, json!({"ttl": 3601}).to_string(), "ttl"),
+        (&put, json!({"ttl": "30s"}).to_string(), "ttl"),
+        (&put, json!({"status": "reconnecting"}).to_string(), "status"),
+        (&put, json!({"viewing": "v".repeat(257)}).to_string(), "viewing"),
+        (&put, r#"{"activity":"\ud83d"}"#.to_owned(), "activity"),
+        (&event, json!({"data": 1}).to_string(), "name"),
+        (&event, r#"{"name":"note","data":"\ud83d"}"#.to_owned(), "data"),
+        (&event, json!({"name": "big", "data": "x".repeat(4097)}).to_string(), "4096"),
+        (&query, "{}".to_owned(), "rooms"),
+        (&query, json!({"rooms": ["a", "b*"]}).to_string(), "rooms[1]"),
+        (&query, json!({"rooms": [1.5]}).to_string(), "rooms[0]"),
+        (&query, json!({"rooms": (0..501).collect::<Vec<_>>()}).to_string(), "500"),
+        (&query, json!({"rooms": [], "limit": 1001}).to_string(), "limit"),
+        (&query, json!({"rooms": [], "status": ["busy"]}).to_string(), "status"),
+    ] {
+        let reply = send(call, body.clone()).await;
+        let status = reply.status;
+        assert!([400, 413, 422].contains(&status), "{body:.60}: {reply:?}");
+        let detail = reply.problem(status);
+        assert!(detail.contains(cause), "{body:.60}: {detail}");
+    }
+    send(&query, json!({"rooms": [], "padding": "x".repeat(300_000)}).to_string()).await.problem(413);
+    asha.reaches(&asha).await;
+    assert!(asha.all("joined").is_empty() && asha.all("event").is_empty());
+}
