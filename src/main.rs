@@ -1,1 +1,15 @@
-fn main() {}
+use presenced::{commands, config::Cli};
+use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    match commands::run(Cli::read().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("presenced: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

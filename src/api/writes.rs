@@ -1,0 +1,83 @@
+//! What a backend puts into a room: viewers with no socket, and events.
+
+use super::{
+    Shared,
+    extract::{Backend, Body, Ids},
+    problem::{Problem, Result},
+    viewers::{InRoom, OfUser},
+};
+use crate::protocol::{Event, Profile, RoomId, State, Status, Text, UserId};
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use std::time::Duration;
+use utoipa::ToSchema;
+
+/// As in a token, a `color`, `avatar` or `info` that cannot be used is ignored, and a long `name` is cut.
+#[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({"ttl": 30, "name": "Triage bot", "activity": "replying"})))]
+pub struct Presence {
+    /// Seconds until the viewer leaves, unless the call is repeated.
+    #[schema(minimum = 1, maximum = 3600, default = 30)]
+    ttl: Option<i64>,
+    #[schema(value_type = Option<String>)]
+    name: Option<Box<RawValue>>,
+    #[schema(value_type = Option<String>)]
+    avatar: Option<Box<RawValue>>,
+    #[schema(value_type = Option<String>)]
+    color: Option<Box<RawValue>>,
+    #[schema(value_type = Value, required = false)]
+    info: Option<Box<RawValue>>,
+    /// Any but `reconnecting`.
+    status: Option<Status>,
+    viewing: Option<Text>,
+    activity: Option<Text>,
+}
+
+/// Put a viewer with no socket
+///
+/// For server-rendered pages and bots. Repeating the call renews the viewer and replaces their fields.
+#[utoipa::path(put, path = "/v1/rooms/{room}/viewers/{user}", tag = "viewers", params(InRoom, OfUser),
+    request_body = Option<Presence>, responses((status = 204, description = "The viewer is in the room.")))]
+pub async fn put_viewer(
+    _: Backend,
+    api: Shared,
+    Ids((room, user)): Ids<(RoomId, UserId)>,
+    Body(body): Body<Presence>,
+) -> Result<StatusCode> {
+    let Presence { ttl, name, avatar, color, info, status, viewing, activity } = body;
+    let ttl @ 1..=3600 = ttl.unwrap_or(30) else {
+        return Err(Problem::bad_request("ttl: must be from 1 to 3600 seconds"));
+    };
+    let status =
+        status.unwrap_or_default().settable().map_err(|fault| Problem::bad_request(format_args!("status: {fault}")))?;
+    let (profile, state) =
+        (Profile::lenient([name, avatar, color, info]), State { status, viewing, activity, ..State::default() });
+    api.hub.hold(&room, &user, profile, state, Duration::from_secs(ttl.unsigned_abs())).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// End a viewer with no socket
+///
+/// The user's sockets stay.
+#[utoipa::path(delete, path = "/v1/rooms/{room}/viewers/{user}", tag = "viewers", params(InRoom, OfUser),
+    responses((status = 204, description = "The viewer has left, or was not there.")))]
+pub async fn delete_viewer(_: Backend, api: Shared, Ids((room, user)): Ids<(RoomId, UserId)>) -> Result<StatusCode> {
+    api.hub.release(&room, &user).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Send an event to a room
+///
+/// Its members get it at most once, with no `by`. It is never stored.
+#[utoipa::path(post, path = "/v1/rooms/{room}/events", tag = "events", params(InRoom), request_body = Event,
+    responses((status = 204, description = "The event has been published.")))]
+pub async fn send_event(
+    _: Backend,
+    api: Shared,
+    Ids(InRoom { room }): Ids<InRoom>,
+    Body(event): Body<Event>,
+) -> Result<StatusCode> {
+    api.hub.announce(&room, event).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

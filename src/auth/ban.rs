@@ -1,0 +1,32 @@
+//! A kick, and the revocation that comes with it.
+
+use crate::protocol::{Pattern, RoomId, UserId};
+use serde::{Deserialize, Serialize};
+
+/// Times are milliseconds since 1970.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Ban {
+    pub user: UserId,
+    /// `None` for every room, and for watch sockets.
+    pub rooms: Option<Pattern>,
+    pub at: u64,
+    pub until: u64,
+}
+
+impl Ban {
+    /// Even a bare kick is remembered this long, for a gateway that hears of it late.
+    const REMEMBERED_MS: u64 = 60_000;
+
+    /// Whether the ban concerns `room`, or with `None` a socket as a whole.
+    pub fn covers(&self, room: Option<&RoomId>) -> bool {
+        self.rooms.as_ref().is_none_or(|pattern| room.is_some_and(|room| pattern.matches(room)))
+    }
+
+    pub fn revokes(&self, issued_at: Option<u64>, now: u64) -> bool {
+        now < self.until && issued_at.is_none_or(|issued_at| issued_at <= self.at)
+    }
+
+    pub fn forget_at(&self) -> u64 {
+        self.until.max(self.at.saturating_add(Self::REMEMBERED_MS))
+    }
+}

@@ -1,0 +1,103 @@
+//! What backends and administrators do: viewers with no socket, events, and kicks.
+
+use super::{Hub, now};
+use crate::{
+    auth::Ban,
+    protocol::{ConnId, Event, Pattern, Profile, Refusal, Relayed, RoomId, State, UserId},
+    room::{Batch, Budget, Entry, Lease},
+    store::{self, CHUNK, HOME, Scope, Write},
+};
+use futures_util::future::{join_all, try_join_all};
+use std::{sync::Arc, time::Duration};
+
+/// A hold is refused only when another call has just made or ended the same viewer.
+const HOLD_ATTEMPTS: usize = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Rejected {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error("{}", .0.message)]
+    Refused(Refusal),
+    #[error("{0}")]
+    Busy(&'static str),
+}
+
+impl Hub {
+    /// Puts a viewer with no socket into a room for `ttl`, or renews them there.
+    pub async fn hold(
+        &self,
+        room: &RoomId,
+        user: &UserId,
+        profile: Profile,
+        state: State,
+        ttl: Duration,
+    ) -> Result<(), Rejected> {
+        self.partition_of(room).reachable()?;
+        let lease = Lease::of_viewer(room, user);
+        for _ in 0..HOLD_ATTEMPTS {
+            let (held, wall) = (self.store.find(room, &lease).await?, self.wall());
+            let fresh = || Entry::new(ConnId::random(&mut self.rng.lock()), user.clone(), lease.clone(), wall);
+            let mut entry = held.map_or_else(fresh, Arc::unwrap_or_clone);
+            if (&entry.profile, &entry.state) != (&profile, &state) {
+                (entry.profile, entry.revision) = (profile.clone(), entry.revision + 1);
+                entry.set_state(state.clone(), wall);
+            }
+            if self.store.write(room, Write::Hold(&entry.into(), ttl)).await?.is_some() {
+                return Ok(());
+            }
+        }
+        Err(Rejected::Busy("other calls keep changing this viewer"))
+    }
+
+    pub async fn release(&self, room: &RoomId, user: &UserId) -> store::Result<()> {
+        self.partition_of(room).reachable()?;
+        self.store.write(room, Write::Release(&Lease::of_viewer(room, user))).await.map(drop)
+    }
+
+    pub async fn announce(&self, room: &RoomId, event: Event) -> Result<(), Rejected> {
+        self.partition_of(room).reachable()?;
+        let event = Relayed { by: None, user_id: None, name: event.name, data: event.data };
+        self.spend(room, &event).map_err(Rejected::Refused)?;
+        Ok(self.store.publish(room, &Batch { events: vec![event], ..Batch::default() }).await?)
+    }
+
+    fn spend(&self, room: &RoomId, event: &Relayed) -> Result<(), Refusal> {
+        let (mut budgets, settings) = (self.budgets.lock(), &self.settings.room);
+        let mut budget: Budget = budgets.remove(room).map(|(_, budget)| budget).unwrap_or_default();
+        let spent = budget.spend(event, settings, settings.steps.ticks[0], now());
+        budgets.insert(room.clone(), budget);
+        spent
+    }
+
+    /// The ban closes the user's sockets on every gateway that hears it. Removing their entries as well reaches
+    /// those with no socket, and gateways that hear nothing until their next repair.
+    pub async fn kick(&self, user: &UserId, rooms: Option<Pattern>, revoke: Duration) -> Result<(), Rejected> {
+        self.partitions[HOME].reachable()?;
+        if self.bans.is_full() {
+            return Err(Rejected::Busy("too many revocations are in force"));
+        }
+        let at = self.wall();
+        let ban = Ban { user: user.clone(), rooms, at, until: at + revoke.as_millis() as u64 };
+        self.store.ban(std::slice::from_ref(&ban)).await?;
+        self.bans.learn([ban.clone()]);
+        let removals = join_all((0..self.partitions.len()).map(|partition| self.remove_banned(partition, &ban))).await;
+        Ok(removals.into_iter().collect::<store::Result<()>>()?)
+    }
+
+    async fn remove_banned(&self, partition: usize, ban: &Ban) -> store::Result<()> {
+        let mut after = None;
+        loop {
+            let mut rooms = self.store.rooms(partition, Scope::User(&ban.user), after.as_ref(), CHUNK).await?.value;
+            let remove = async |room: &RoomId| {
+                while self.store.write(room, Write::Kick(&ban.user)).await? == Some(CHUNK) {}
+                store::Result::Ok(())
+            };
+            try_join_all(rooms.iter().filter(|room| ban.covers(Some(room))).map(remove).collect::<Vec<_>>()).await?;
+            if rooms.len() < CHUNK {
+                return Ok(());
+            }
+            after = rooms.pop();
+        }
+    }
+}

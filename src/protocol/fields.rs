@@ -1,0 +1,225 @@
+//! The fields of an entry that its client sets, and which role may set which.
+
+use super::{Code, Json, Refusal};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::sync::Arc;
+use utoipa::ToSchema;
+
+/// Each role has the rights of the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Watcher,
+    Viewer,
+    Editor,
+    Presenter,
+}
+
+/// From best to worst. Only the server sets `reconnecting`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Active,
+    Idle,
+    Away,
+    Reconnecting,
+}
+
+impl Status {
+    pub fn settable(self) -> Result<Self, &'static str> {
+        if self == Self::Reconnecting { Err("only the server sets `reconnecting`") } else { Ok(self) }
+    }
+}
+
+/// A string of up to 256 bytes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(try_from = "String")]
+#[schema(value_type = String, max_length = 256)]
+pub struct Text(Arc<str>);
+
+impl Text {
+    const TOO_LONG: &str = "longer than 256 bytes";
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Reads the string in `field` of a message.
+    pub(super) fn checked(field: &'static str, text: String) -> Result<Self, Refusal> {
+        Self::try_from(text).map_err(|fault| Refusal::field(Code::TooLarge, field, fault))
+    }
+}
+
+impl TryFrom<String> for Text {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        if text.len() > 256 { Err(Self::TOO_LONG) } else { Ok(Self(text.into())) }
+    }
+}
+
+/// A finite coordinate.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema)]
+pub struct Number(pub f64);
+
+impl Serialize for Number {
+    /// Whole numbers go out as they usually come in, without a `.0`.
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let whole = self.0 as i32;
+        if f64::from(whole) == self.0 { serializer.serialize_i32(whole) } else { serializer.serialize_f64(self.0) }
+    }
+}
+
+pub type Point = [Number; 2];
+pub type Rect = [Number; 4];
+
+/// The fields that change rarely, and are stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub viewing: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub following: Option<Text>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub spotlight: bool,
+}
+
+/// The fields that change many times a second, and are only relayed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Motion {
+    pub cursor: Option<Point>,
+    pub viewport: Option<Rect>,
+    pub selection: Option<Json>,
+    pub data: Option<Json>,
+}
+
+/// Tells `null` from an absent field, which serde does not do by itself.
+pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+/// New values for some motion fields. `Some(None)` clears one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MotionPatch {
+    #[serde(rename = "c", deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<Option<Point>>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub viewport: Option<Option<Rect>>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub selection: Option<Option<Json>>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub data: Option<Option<Json>>,
+}
+
+/// New values for some of a client's fields. `Some(None)` clears one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Patch {
+    pub motion: MotionPatch,
+    pub status: Option<Status>,
+    pub viewing: Option<Option<Text>>,
+    pub activity: Option<Option<Text>>,
+    pub following: Option<Option<Text>>,
+    pub spotlight: Option<bool>,
+}
+
+impl Patch {
+    /// Clears every field that `role` may not set.
+    pub fn clearing_beyond(role: Role) -> Self {
+        let mut patch = Self { spotlight: (role < Role::Presenter).then_some(false), ..Self::default() };
+        if role < Role::Editor {
+            patch.motion = MotionPatch { cursor: Some(None), selection: Some(None), data: Some(None), viewport: None };
+            patch.activity = Some(None);
+        }
+        patch
+    }
+
+    /// Makes the patch replace every field, by clearing those that it leaves out.
+    pub fn whole(self) -> Self {
+        let MotionPatch { cursor, viewport, selection, data } = self.motion;
+        Self {
+            motion: MotionPatch {
+                cursor: Some(cursor.flatten()),
+                viewport: Some(viewport.flatten()),
+                selection: Some(selection.flatten()),
+                data: Some(data.flatten()),
+            },
+            status: Some(self.status.unwrap_or_default()),
+            viewing: Some(self.viewing.flatten()),
+            activity: Some(self.activity.flatten()),
+            following: Some(self.following.flatten()),
+            spotlight: Some(self.spotlight.unwrap_or_default()),
+        }
+    }
+
+    /// The state that results from applying this to `old`, if the patch concerns state at all.
+    pub fn state_after(&self, old: &State) -> Option<State> {
+        let texts = [&self.viewing, &self.activity, &self.following];
+        let concerned = self.status.is_some() || self.spotlight.is_some() || texts.iter().any(|text| text.is_some());
+        concerned.then(|| State {
+            status: self.status.unwrap_or(old.status),
+            viewing: self.viewing.as_ref().unwrap_or(&old.viewing).clone(),
+            activity: self.activity.as_ref().unwrap_or(&old.activity).clone(),
+            following: self.following.as_ref().unwrap_or(&old.following).clone(),
+            spotlight: self.spotlight.unwrap_or(old.spotlight),
+        })
+    }
+
+    /// Drops the fields that `role` may not set, or that would take the entry past `max_bytes`, and says why.
+    /// Clearing a field is always allowed.
+    pub fn vet(&mut self, role: Role, state: &State, motion: &Motion, max_bytes: usize) -> Vec<Refusal> {
+        let mut vet = Vet { role, max_bytes, bytes: 0, refusals: Vec::new() };
+        let text = |text: &Text| text.as_str().len();
+        vet.keep(&self.viewing, &state.viewing, text);
+        vet.keep(&self.activity, &state.activity, text);
+        vet.keep(&self.following, &state.following, text);
+        vet.keep(&self.motion.selection, &motion.selection, Json::bytes);
+        vet.keep(&self.motion.data, &motion.data, Json::bytes);
+
+        vet.admit("cursor", Role::Editor, &mut self.motion.cursor, |_| 0);
+        vet.admit("viewing", Role::Viewer, &mut self.viewing, text);
+        vet.admit("activity", Role::Editor, &mut self.activity, text);
+        vet.admit("following", Role::Viewer, &mut self.following, text);
+        vet.admit("selection", Role::Editor, &mut self.motion.selection, Json::bytes);
+        vet.admit("data", Role::Editor, &mut self.motion.data, Json::bytes);
+        if self.spotlight.take_if(|on| *on && role < Role::Presenter).is_some() {
+            vet.refusals.push(Refusal::needs_role("spotlight", Role::Presenter));
+        }
+        vet.refusals
+    }
+}
+
+struct Vet {
+    role: Role,
+    max_bytes: usize,
+    bytes: usize,
+    refusals: Vec<Refusal>,
+}
+
+impl Vet {
+    /// Counts a value that the patch leaves in place.
+    fn keep<T>(&mut self, new: &Option<Option<T>>, old: &Option<T>, size: impl Fn(&T) -> usize) {
+        if let (None, Some(old)) = (new, old) {
+            self.bytes += size(old);
+        }
+    }
+
+    fn admit<T>(&mut self, name: &'static str, needs: Role, new: &mut Option<Option<T>>, size: impl Fn(&T) -> usize) {
+        let Some(Some(value)) = new else { return };
+        let refusal = if self.role < needs {
+            Refusal::needs_role(name, needs)
+        } else if self.bytes + size(value) > self.max_bytes {
+            Refusal::field(Code::TooLarge, name, format_args!("would take the entry past {} bytes", self.max_bytes))
+        } else {
+            self.bytes += size(value);
+            return;
+        };
+        self.refusals.push(refusal);
+        *new = None;
+    }
+}

@@ -1,0 +1,322 @@
+//! What this gateway's own clients do to a room: join, change, speak, drop and leave.
+
+use super::{
+    Budget, Entry, Outlet, PeerKey, Room,
+    crowd::View,
+    peer::{Fields, Own, Tenure},
+};
+use crate::{
+    metrics::METRICS,
+    protocol::{
+        Close, Code, ConnId, Event, Motion, MotionPatch, Patch, Profile, Reason, Refusal, Relayed, Role, ServerEvent,
+        State, Status, UserId,
+    },
+};
+use std::{
+    cmp::Reverse,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use subtle::ConstantTimeEq;
+
+/// Events pending from all gateways together may take this many gateways' budgets. More are dropped.
+const EVENT_BACKLOG: usize = 64;
+
+/// Names a member until it calls `leave`, even after it has lost its entry.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MemberKey(usize);
+
+/// A socket in the room, and what its client knows.
+pub(super) struct Member {
+    pub outlet: Arc<dyn Outlet>,
+    /// `None` once the room has closed the socket.
+    pub peer: Option<PeerKey>,
+    pub stage: Stage,
+    pub tick: Duration,
+    pub degraded: bool,
+    pub view: View,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    /// Its snapshot waits for the store, so that a client that has joined is also in REST's answers.
+    Waiting,
+    New,
+    Current,
+    /// It has missed a frame, and is owed a snapshot.
+    Behind,
+}
+
+pub struct Arrival {
+    pub user: UserId,
+    pub profile: Profile,
+    pub role: Role,
+    pub resume: Option<String>,
+    /// The unguessable part of `resume`, should this be a new entry.
+    pub secret: Arc<str>,
+    pub patch: Patch,
+    pub outlet: Arc<dyn Outlet>,
+}
+
+impl Room {
+    /// Whose entry `resume` would take over.
+    pub fn resumable(&self, resume: &str) -> Option<&UserId> {
+        self.find_resumed(resume).map(|key| &self.peers[key].entry.user)
+    }
+
+    fn find_resumed(&self, resume: &str) -> Option<PeerKey> {
+        let (id, secret) = resume.split_once('.')?;
+        let key = *self.by_id.get(&id.parse().ok()?)?;
+        let peer = &self.peers[key];
+        let leaving = peer.own.as_ref().is_some_and(|own| matches!(own.tenure, Tenure::Leaving(_)));
+        let proven = peer.entry.secret.as_ref()?.as_bytes().ct_eq(secret.as_bytes());
+        (proven.into() && peer.is_present() && !leaving).then_some(key)
+    }
+
+    /// Seats a client, and returns the fields of its `join` that were refused.
+    pub fn join(&mut self, arrival: Arrival, now: Instant) -> (MemberKey, Vec<Refusal>) {
+        let Arrival { user, mut profile, role, resume, secret, mut patch, outlet } = arrival;
+        let refusals = patch.vet(role, &State::default(), &Motion::default(), self.settings.max_entry_bytes);
+        if user.is_guest() {
+            profile = self.guest_profile(&user);
+        }
+        let resumed =
+            resume.and_then(|resume| self.find_resumed(&resume)).filter(|&key| self.peers[key].entry.user == user);
+        let key = resumed.unwrap_or_else(|| self.insert_own(user, secret, now));
+        self.evict(key, Close::ResumedElsewhere, "resumed on another socket");
+
+        let (tick, view) = (self.pace.tick(), View::default());
+        let member = Member { outlet, peer: Some(key), stage: Stage::Waiting, tick, degraded: false, view };
+        let member = MemberKey(self.members.insert(member));
+        (self.peers[key].own, self.peers[key].missing_since) = (Some(Own::new(member)), None);
+        let (gateway, wall) = (self.gateway.clone(), self.wall(now));
+        self.revise(key, now, |entry| {
+            entry.turn = Entry::turn_after(entry.turn, wall);
+            (entry.lease, entry.profile, entry.role, entry.reconnecting) = (gateway, profile, role, false);
+        });
+        self.apply_own(key, patch.whole(), now);
+        if self.degraded {
+            self.admit(key, now);
+        } else {
+            self.set_deadline(key, now + self.patience());
+        }
+
+        if resumed.is_some() { &METRICS.resumes } else { &METRICS.joins }.inc();
+        let Entry { user, id, .. } = &*self.peers[key].entry;
+        let (room, user, id) = (self.id.as_str(), user.as_str(), id.as_str());
+        tracing::info!(target: "audit", room, user, id, resumed = resumed.is_some(), "join");
+        (member, refusals)
+    }
+
+    /// How long a join waits for a store that has stopped answering but is not yet known to be down.
+    pub fn patience(&self) -> Duration {
+        (self.settings.lease / 4).min(Duration::from_secs(1))
+    }
+
+    fn insert_own(&mut self, user: UserId, secret: Arc<str>, now: Instant) -> PeerKey {
+        let mut id = ConnId::random(&mut self.rng);
+        while self.by_id.contains_key(&id) {
+            id = ConnId::random(&mut self.rng);
+        }
+        let entry = Entry { secret: Some(secret), ..Entry::new(id, user, self.gateway.clone(), self.wall(now)) };
+        self.insert(entry.into(), now)
+    }
+
+    fn guest_profile(&self, guest: &UserId) -> Profile {
+        let entries = || self.peers.iter().filter(|(_, peer)| peer.gone.is_none()).map(|(_, peer)| &peer.entry);
+        match entries().find(|entry| entry.user == *guest) {
+            Some(other_tab) => other_tab.profile.clone(),
+            None => Profile::for_guest(guest, entries().map(|entry| (&entry.user, &entry.profile))),
+        }
+    }
+
+    /// Ends the wait for the store: the member gets its snapshot, and the others see it join.
+    pub(super) fn admit(&mut self, key: PeerKey, now: Instant) {
+        let Some(own) = &mut self.peers[key].own else { return };
+        let Some(member) = own.member().map(|member| &mut self.members[member.0]) else { return };
+        if member.stage == Stage::Waiting {
+            (member.stage, own.deadline) = (Stage::New, None);
+            self.reveal(key, now);
+            self.pace.want_frame(Some(key), now);
+        }
+    }
+
+    /// Applies a `p` whole, or refuses it whole.
+    pub fn update(&mut self, member: MemberKey, mut patch: Patch, now: Instant) -> Result<(), Refusal> {
+        let Some(key) = self.heard_from(member, now) else { return Ok(()) };
+        let peer = &self.peers[key];
+        let refusals = patch.vet(peer.entry.role, &peer.entry.state, &peer.motion, self.settings.max_entry_bytes);
+        refusals.into_iter().next().map_or(Ok(()), Err)?;
+        self.apply_own(key, patch, now);
+        Ok(())
+    }
+
+    /// Follows a fresh token.
+    pub fn reauthorize(&mut self, member: MemberKey, profile: Profile, role: Role, now: Instant) {
+        let Some(key) = self.heard_from(member, now) else { return };
+        let entry = &self.peers[key].entry;
+        if (&entry.profile, entry.role) != (&profile, role) {
+            self.revise(key, now, |entry| (entry.profile, entry.role) = (profile, role));
+            self.apply_own(key, Patch::clearing_beyond(role), now);
+        }
+    }
+
+    pub fn relay(&mut self, member: MemberKey, event: Event, now: Instant) -> Result<(), Refusal> {
+        let Some(key) = self.heard_from(member, now) else { return Ok(()) };
+        let entry = &self.peers[key].entry;
+        if entry.role < Role::Editor {
+            return Err(Refusal::new(Code::Forbidden, "events need the editor role"));
+        }
+        let event =
+            Relayed { by: Some(entry.id), user_id: Some(entry.user.clone()), name: event.name, data: event.data };
+        self.event_budget.spend(&event, &self.settings, self.pace.tick(), now)?;
+        self.publish_event(&event, now);
+        self.queue_event(event, Some(key), now);
+        Ok(())
+    }
+
+    pub(super) fn queue_event(&mut self, event: Relayed, by: Option<PeerKey>, now: Instant) {
+        if self.news.event_bytes < self.settings.max_tick_event_bytes * EVENT_BACKLOG {
+            self.news.event_bytes += Budget::cost(&event);
+            self.news.events.push(event);
+            self.pace.want_frame(by, now);
+        }
+    }
+
+    /// Notes a sign of life, and returns the member's peer if it still has one.
+    pub fn heard_from(&mut self, member: MemberKey, now: Instant) -> Option<PeerKey> {
+        let key = self.members[member.0].peer?;
+        let own = self.peers[key].own.as_mut()?;
+        if own.tenure == Tenure::Doubted(member) {
+            (own.tenure, own.stored) = (Tenure::Connected(member), false);
+            self.revise(key, now, |entry| entry.turn += 1);
+        }
+        Some(key)
+    }
+
+    /// The member's socket takes frames again.
+    pub fn unblocked(&mut self, member: MemberKey, now: Instant) {
+        if self.members[member.0].stage == Stage::Behind {
+            self.pace.want_frame(None, now);
+        }
+    }
+
+    /// The member's socket has ended. With no `reason` its entry keeps its place for the grace.
+    pub fn leave(&mut self, member: MemberKey, reason: Option<Reason>, now: Instant) {
+        let Member { peer, stage, .. } = self.members.remove(member.0);
+        let Some(key) = peer else { return };
+        let Some(own) = &mut self.peers[key].own else { return };
+        if own.tenure == Tenure::Doubted(member) {
+            return self.end_at_once(key, reason.unwrap_or(Reason::Expired), now);
+        }
+        own.tenure = Tenure::Dropped;
+        // A new entry whose client never learnt its `resume` has nobody to wait for.
+        let unclaimed = stage == Stage::Waiting && !self.peers[key].is_present();
+        match reason.or(unclaimed.then_some(Reason::Closed)) {
+            Some(reason) => self.end(key, reason, now),
+            None => {
+                self.revise(key, now, |entry| entry.reconnecting = true);
+                self.apply_own(key, Patch::default(), now);
+                self.set_deadline(key, now + self.settings.grace);
+            }
+        }
+    }
+
+    /// Admits those who have waited long enough for the store, and ends the grace of those who did not return.
+    pub fn handle_deadlines(&mut self, now: Instant) {
+        while let Some(&Reverse((deadline, id))) = self.deadlines.peek().filter(|next| next.0.0 <= now) {
+            self.deadlines.pop();
+            let Some(&key) = self.by_id.get(&id) else { continue };
+            match self.peers[key].own.as_ref().filter(|own| own.deadline == Some(deadline)).map(|own| own.tenure) {
+                Some(Tenure::Dropped) => self.end(key, Reason::Timeout, now),
+                Some(_) => self.admit(key, now),
+                None => {}
+            }
+        }
+    }
+
+    fn set_deadline(&mut self, key: PeerKey, deadline: Instant) {
+        let peer = &mut self.peers[key];
+        if let Some(own) = &mut peer.own {
+            own.deadline = Some(deadline);
+            self.deadlines.push(Reverse((deadline, peer.entry.id)));
+        }
+    }
+
+    fn apply_own(&mut self, key: PeerKey, patch: Patch, now: Instant) {
+        let entry = &self.peers[key].entry;
+        if let Some(state) = patch.state_after(&entry.state).filter(|state| *state != entry.state) {
+            let wall = self.wall(now);
+            self.revise(key, now, |entry| entry.set_state(state, wall));
+        }
+        let peer = &mut self.peers[key];
+        let active = peer.entry.status() == Status::Active;
+        let fields = peer.apply(if active { patch.motion } else { MotionPatch { cursor: Some(None), ..patch.motion } });
+        if fields != Fields::empty() {
+            self.note(key, fields, now);
+            self.publish(key, fields, now);
+        }
+    }
+
+    /// Changes one of this gateway's entries, for its clients and for the store.
+    fn revise(&mut self, key: PeerKey, now: Instant, change: impl FnOnce(&mut Entry)) {
+        let mut entry = Entry::clone(&self.peers[key].entry);
+        entry.revision += 1;
+        change(&mut entry);
+        self.set_entry(key, entry.into(), now);
+        self.write(key, now);
+    }
+
+    fn end(&mut self, key: PeerKey, reason: Reason, now: Instant) {
+        let Some(own) = &mut self.peers[key].own else { return };
+        (own.tenure, own.deadline) = (Tenure::Leaving(reason), None);
+        if self.degraded { self.end_at_once(key, reason, now) } else { self.write(key, now) }
+    }
+
+    /// Ends one of this gateway's entries without waiting for the store, which is told when it can be.
+    pub(super) fn end_at_once(&mut self, key: PeerKey, reason: Reason, now: Instant) {
+        let peer = &self.peers[key];
+        let tombstone = peer.entry.tombstone(reason);
+        if peer.known_to_store {
+            self.owe(tombstone, now);
+        }
+        self.bury(tombstone, now);
+        self.end_own(key, reason, now);
+    }
+
+    pub(super) fn end_own(&mut self, key: PeerKey, reason: Reason, now: Instant) {
+        METRICS.leaves.with_label_values(&[reason.as_str()]).inc();
+        let Entry { user, id, .. } = &*self.peers[key].entry;
+        let (room, user, id) = (self.id.as_str(), user.as_str(), id.as_str());
+        tracing::info!(target: "audit", room, user, id, reason = reason.as_str(), "leave");
+        self.depart(key, reason, now);
+    }
+
+    /// Closes the socket that holds this entry, if one of this gateway's does.
+    pub(super) fn evict(&mut self, key: PeerKey, code: Close, why: &str) {
+        if let Some(member) = self.peers[key].own.as_ref().and_then(Own::member) {
+            let member = &mut self.members[member.0];
+            member.peer = None;
+            member.outlet.close(code, why);
+        }
+    }
+
+    /// The store has expired one of this gateway's entries. After a pause its client may be long gone, so the
+    /// entry comes back only if the client answers.
+    pub(super) fn doubt(&mut self, key: PeerKey, now: Instant) {
+        let Some(own) = &mut self.peers[key].own else { return };
+        match own.tenure {
+            Tenure::Connected(member) => {
+                own.tenure = Tenure::Doubted(member);
+                let heartbeat = self.settings.heartbeat.as_millis() as u64;
+                match &self.members[member.0] {
+                    Member { stage: Stage::Waiting | Stage::New, .. } => _ = self.heard_from(member, now),
+                    Member { outlet, .. } => outlet.send(&ServerEvent::Ping { heartbeat }.alone(), now),
+                }
+            }
+            Tenure::Doubted(_) => {}
+            Tenure::Dropped => self.end_at_once(key, Reason::Expired, now),
+            Tenure::Leaving(reason) => self.end_at_once(key, reason, now),
+        }
+    }
+}

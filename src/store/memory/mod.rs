@@ -1,0 +1,235 @@
+//! The store of a gateway that runs alone. Several hubs can also share one, which is how races are tested.
+
+mod data;
+
+pub use data::Data;
+
+use super::{
+    Card, Change, Channel, Checked, Error, HOME, Heard, Listing, Reading, Renewed, Repaired, Result, Roster, Scope,
+    Store, Tenant, Version, Write,
+};
+use crate::{
+    auth::Ban,
+    protocol::RoomId,
+    room::{Batch, Changes, Entry, Fact, Lease},
+};
+use async_trait::async_trait;
+use data::Tenancy;
+use parking_lot::{Mutex, MutexGuard};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+use tokio::time::Instant;
+
+pub struct Memory {
+    partitions: Vec<Mutex<Partition>>,
+    /// Milliseconds since 1970, by which bans end.
+    wall: fn() -> u64,
+}
+
+#[derive(Default)]
+struct Partition {
+    data: Data,
+    last_version: Version,
+    attending: Vec<Arc<Tenant>>,
+    subscribers: HashMap<(RoomId, Channel), Vec<Arc<Tenant>>>,
+}
+
+impl Memory {
+    pub fn new(partitions: usize, wall: fn() -> u64) -> Arc<Self> {
+        Arc::new(Self { partitions: (0..partitions).map(|_| Mutex::default()).collect(), wall })
+    }
+
+    pub fn connect(self: &Arc<Self>, tenant: Tenant) -> Arc<dyn Store> {
+        let acked = self.partitions.iter().map(|_| AtomicU64::new(0)).collect();
+        Arc::new(Connection { memory: self.clone(), tenant: tenant.into(), acked })
+    }
+
+    /// Reaches a partition's data, to copy or replace it as a restart or a failover would.
+    pub fn with_data<T>(&self, partition: usize, reach: impl FnOnce(&mut Data) -> T) -> T {
+        reach(&mut self.partitions[partition].lock().data)
+    }
+}
+
+impl Partition {
+    fn publish(&self, room: &RoomId, channel: Channel, except: Option<&Lease>, message: impl Fn() -> Heard) {
+        let subscribers = self.subscribers.get(&(room.clone(), channel)).into_iter().flatten();
+        subscribers.filter(|tenant| Some(&tenant.lease) != except).for_each(|tenant| (tenant.listener)(message()));
+    }
+
+    fn next_version(&mut self) -> Version {
+        self.last_version += 1;
+        self.last_version
+    }
+}
+
+struct Connection {
+    memory: Arc<Memory>,
+    tenant: Arc<Tenant>,
+    /// The last beat that each partition accepted.
+    acked: Vec<AtomicU64>,
+}
+
+impl Connection {
+    fn lock(&self, partition: usize) -> MutexGuard<'_, Partition> {
+        self.memory.partitions[partition].lock()
+    }
+
+    /// How long until this gateway is settled, or `None` if its lease has lapsed.
+    fn standing(&self, partition: usize, data: &Data) -> Option<Duration> {
+        let (tenancy, now) = (data.tenancies.get(&self.tenant.lease)?, Instant::now());
+        let sound = tenancy.beat >= self.acked[partition].load(Relaxed)
+            && data.outlasts(&self.tenant.lease, now + self.tenant.ttl / 2);
+        sound.then(|| tenancy.settles_at - now)
+    }
+
+    fn checked<T>(&self, partition: usize, read: impl FnOnce(&Data) -> T) -> Checked<T> {
+        let data = &self.lock(partition).data;
+        Checked { settled: self.standing(partition, data) == Some(Duration::ZERO), value: read(data) }
+    }
+
+    fn apply(&self, partition: &mut Partition, room: &RoomId, write: Write) -> Result<Option<usize>> {
+        let standing = self.standing(self.partition_of(room), &partition.data);
+        match write {
+            Write::Changes(changes) if standing.is_none() && !changes.puts.is_empty() => return Err(Error::Unsettled),
+            Write::Expire(_) if standing != Some(Duration::ZERO) => return Ok(Some(0)),
+            _ => {}
+        }
+        let Some(facts) = partition.data.write(room, write, self.tenant.tombstone) else { return Ok(None) };
+        let (count, hello) = (facts.len(), matches!(write, Write::Changes(Changes { hello: true, .. })));
+        if count > 0 || hello {
+            let after = partition.next_version();
+            let before = partition.data.set_version(room, after);
+            let change = Arc::new(Change { before, after, hello: hello.then(|| self.tenant.lease.clone()), facts });
+            partition.publish(room, Channel::Roster, None, || Heard::Change(room.clone(), change.clone()));
+        }
+        Ok(Some(count))
+    }
+
+    fn enrol(&self, tenants: &mut Vec<Arc<Tenant>>) {
+        if !tenants.iter().any(|tenant| Arc::ptr_eq(tenant, &self.tenant)) {
+            tenants.push(self.tenant.clone());
+        }
+    }
+}
+
+#[async_trait]
+impl Store for Connection {
+    fn partitions(&self) -> usize {
+        self.memory.partitions.len()
+    }
+
+    async fn attend(&self, partition: usize) -> Result<()> {
+        self.enrol(&mut self.lock(partition).attending);
+        Ok(())
+    }
+
+    async fn renew(&self, partition: usize, beat: u64, card: &Card) -> Result<Renewed> {
+        let (Tenant { lease, ttl, head_start, listener, .. }, now) = (&*self.tenant, Instant::now());
+        let data = &mut self.lock(partition).data;
+        let standing = self.standing(partition, data);
+        let first = self.acked[partition].swap(beat, Relaxed) == 0;
+        let settles_in = standing.unwrap_or_else(|| {
+            let alone = !data.tenancies.keys().any(|other| data.outlasts(other, now + *ttl / 2));
+            let inherited = data.unsettled_until.map_or(Duration::ZERO, |until| until - now);
+            let wait = if first { inherited.max(if alone { *head_start } else { Duration::ZERO }) } else { *ttl };
+            data.unsettled_until = Some(now + wait.max(inherited));
+            wait
+        });
+        data.tenancies.insert(lease.clone(), Tenancy { beat, settles_at: now + settles_in, card: card.clone() });
+        data.set_deadline(lease, Some(now + *ttl));
+        data.prune((self.memory.wall)());
+        listener(Heard::Echo { partition, beat });
+        Ok(Renewed {
+            lapsed: standing.is_none() && !first,
+            settles_in,
+            due: data.expired().next().is_some(),
+            bans: data.bans_version,
+        })
+    }
+
+    async fn subscribe(&self, room: &RoomId, channel: Channel) -> Result<()> {
+        self.enrol(self.lock(self.partition_of(room)).subscribers.entry((room.clone(), channel)).or_default());
+        Ok(())
+    }
+
+    async fn unsubscribe(&self, room: &RoomId, channel: Channel) -> Result<()> {
+        let (subscribers, key) = (&mut self.lock(self.partition_of(room)).subscribers, (room.clone(), channel));
+        if let Some(tenants) = subscribers.get_mut(&key) {
+            tenants.retain(|tenant| !Arc::ptr_eq(tenant, &self.tenant));
+            if tenants.is_empty() {
+                subscribers.remove(&key);
+            }
+        }
+        Ok(())
+    }
+
+    async fn write(&self, room: &RoomId, write: Write<'_>) -> Result<Option<usize>> {
+        self.apply(&mut self.lock(self.partition_of(room)), room, write)
+    }
+
+    async fn repair(&self, room: &RoomId, changes: &Changes) -> Result<Repaired> {
+        let mut partition = self.lock(self.partition_of(room));
+        self.apply(&mut partition, room, Write::Changes(changes))?;
+        let data = &partition.data;
+        Ok(Repaired {
+            version: data.version(room),
+            settles_in: self.standing(self.partition_of(room), data).unwrap_or(self.tenant.ttl),
+            facts: data.entries(room).map(Fact::Put).chain(data.tombstones(room).map(Fact::Gone)).collect(),
+        })
+    }
+
+    async fn publish(&self, room: &RoomId, batch: &Batch) -> Result<()> {
+        let sender = batch.from.as_ref().map(|(sender, _)| sender);
+        self.lock(self.partition_of(room))
+            .publish(room, Channel::Motion, sender, || Heard::Batch(room.clone(), batch.clone()));
+        Ok(())
+    }
+
+    async fn read(&self, partition: usize, rooms: &[(RoomId, Option<Version>)], _keep: bool) -> Result<Reading> {
+        Ok(self.checked(partition, |data| {
+            let roster = |(room, known): &(RoomId, Option<Version>)| {
+                let version = data.version(room);
+                (Some(version) != *known).then(|| Roster { version, entries: data.entries(room).collect() })
+            };
+            rooms.iter().map(roster).collect()
+        }))
+    }
+
+    async fn find(&self, room: &RoomId, lease: &Lease) -> Result<Option<Arc<Entry>>> {
+        Ok(self.lock(self.partition_of(room)).data.held_by(lease, room).pop())
+    }
+
+    async fn rooms(&self, partition: usize, scope: Scope<'_>, after: Option<&RoomId>, limit: usize) -> Result<Listing> {
+        Ok(self.checked(partition, |data| data.rooms(scope, after, limit)))
+    }
+
+    async fn due(&self, partition: usize, limit: usize) -> Result<Vec<(Lease, RoomId)>> {
+        Ok(self.lock(partition).data.due(limit))
+    }
+
+    async fn ban(&self, bans: &[Ban]) -> Result<()> {
+        let mut home = self.lock(HOME);
+        home.data.bans.extend(bans.iter().map(|ban| (ban.forget_at(), ban.clone())));
+        let after = home.next_version();
+        let before = std::mem::replace(&mut home.data.bans_version, after);
+        home.attending.iter().for_each(|tenant| (tenant.listener)(Heard::Bans { before, after, bans: bans.to_vec() }));
+        Ok(())
+    }
+
+    async fn bans(&self) -> Result<(Version, Vec<Ban>)> {
+        let data = &self.lock(HOME).data;
+        Ok((data.bans_version, data.bans.iter().map(|(_, ban)| ban.clone()).collect()))
+    }
+
+    async fn gateways(&self) -> Result<Vec<Card>> {
+        let data = &self.lock(HOME).data;
+        let alive = data.tenancies.iter().filter(|(lease, _)| data.outlasts(lease, Instant::now()));
+        Ok(alive.map(|(_, tenancy)| tenancy.card.clone()).collect())
+    }
+}

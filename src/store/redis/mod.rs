@@ -1,0 +1,308 @@
+//! The store that gateways share. Each operation is one Lua script in `lua/`, within one partition's slot.
+
+mod codec;
+mod link;
+mod names;
+mod router;
+mod settings;
+mod topology;
+
+pub use settings::Settings;
+
+use super::{
+    CHUNK, Card, Channel, Checked, Error, HOME, Heard, Listing, Reading, Renewed, Repaired, Result, Roster, Scope,
+    Store, Tenant, Version, Write,
+};
+use crate::{
+    auth::Ban,
+    protocol::RoomId,
+    room::{Batch, Changes, Entry, Lease},
+};
+use async_trait::async_trait;
+use fred::{
+    prelude::{LuaInterface, PubsubInterface, Value},
+    types::Message,
+};
+use names::{Names, Topic};
+use router::Router;
+use std::{
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+struct Script {
+    name: &'static str,
+    source: &'static str,
+    sha: String,
+}
+
+macro_rules! script {
+    ($name:literal) => {{
+        static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
+            let source = concat!(include_str!("lua/prelude.lua"), include_str!(concat!("lua/", $name, ".lua")));
+            Script { name: $name, source, sha: fred::util::sha1_hash(source) }
+        });
+        &SCRIPT
+    }};
+}
+
+pub struct Redis {
+    tenant: Tenant,
+    names: Arc<Names>,
+    router: Arc<Router>,
+    /// The last beat that each partition accepted.
+    acked: Vec<AtomicU64>,
+}
+
+impl Redis {
+    /// Returns at once. Connections are made by `attend`.
+    pub fn connect(settings: Settings, tenant: Tenant) -> Arc<dyn Store> {
+        let names = Arc::new(Names::new(settings.prefix.clone(), settings.config.database.unwrap_or(0)));
+        let partitions = 0..topology::partitions(&settings.config);
+        let slots = partitions.clone().map(|at| fred::util::redis_keyslot(names.key(at, "").as_bytes())).collect();
+        let ear = Ear { names: names.clone(), own_batch: format!(r#"{{"from":["{}""#, tenant.lease.as_str()) };
+        let (on_message, on_gap) = (tenant.listener.clone(), tenant.listener.clone());
+        let router = Router::start(
+            settings,
+            slots,
+            move |message| ear.decode(&message).into_iter().for_each(&*on_message),
+            move |partition| on_gap(Heard::Gap { partition }),
+        );
+        Arc::new(Self { tenant, names, router, acked: partitions.map(|_| AtomicU64::new(0)).collect() })
+    }
+
+    /// Runs a script, after the key and the arguments that `prelude.lua` takes.
+    async fn run(&self, script: &Script, partition: usize, keys: Vec<String>, args: Vec<Value>) -> Result<Reply> {
+        let own = self.names.key_of(partition, "lease", self.tenant.lease.as_str());
+        let keys: Vec<fred::types::Key> = [own].into_iter().chain(keys).map(Into::into).collect();
+        let standing = [millis(self.tenant.ttl), number(self.acked[partition].load(Relaxed))];
+        let args: Vec<Value> = standing.into_iter().chain(args).collect();
+        let link = self.router.link(partition)?;
+        let eval = async {
+            match link.writer.evalsha(&script.sha, keys.clone(), args.clone()).await {
+                Err(error) if error.details().starts_with("NOSCRIPT") => {
+                    link.writer.eval(script.source, keys, args).await
+                }
+                result => result,
+            }
+        };
+        link.call(script.name, eval).await.map(Reply)
+    }
+
+    fn keys<const N: usize>(&self, partition: usize, names: [&str; N]) -> Vec<String> {
+        names.map(|name| self.names.key(partition, name)).into()
+    }
+
+    async fn write_as(&self, verb: &'static str, room: &RoomId, write: Write<'_>) -> Result<Reply> {
+        let (partition, none) = (self.partition_of(room), Value::from(""));
+        let (subject, detail, facts): (Lease, Value, Vec<String>) = match write {
+            Write::Changes(Changes { puts, removals, hello }) => {
+                let facts = removals.iter().map(codec::gone).chain(puts.iter().map(|entry| codec::put(entry)));
+                (self.tenant.lease.clone(), number(u64::from(*hello)), facts.collect())
+            }
+            Write::Hold(entry, ttl) => (entry.lease.clone(), millis(ttl), vec![codec::put(entry)]),
+            Write::Kick(user) => (Lease::of_viewer(room, user), user.as_str().into(), Vec::new()),
+            Write::Release(lease) | Write::Expire(lease) => (lease.clone(), none, Vec::new()),
+        };
+        let mut keys = vec![self.names.key_of(partition, "lease", subject.as_str())];
+        keys.extend(["room", "gone", "burials"].map(|kind| self.names.key_of(partition, kind, room.as_str())));
+        keys.extend(self.keys(partition, ["deadlines", "rooms", "users", "leases"]));
+        let channel = self.names.room_channel(partition, room, Channel::Roster);
+        let mut args = vec![channel.into(), room.as_str().into(), millis(self.tenant.tombstone), number(CHUNK as u64)];
+        args.extend([verb.into(), subject.as_str().into(), detail]);
+        args.extend(facts.into_iter().map(Value::from));
+        self.run(script!("write"), partition, keys, args).await
+    }
+
+    async fn add_or_read_bans(&self, bans: &[Ban]) -> Result<(Version, Vec<Ban>)> {
+        let bans = bans.iter().flat_map(|ban| [number(ban.forget_at()), codec::json(ban).into()]);
+        let args = [self.names.bans_channel().into()].into_iter().chain(bans).collect();
+        let [version, bans] =
+            self.run(script!("bans"), HOME, self.keys(HOME, ["bans", "bans-version"]), args).await?.parts()?;
+        Ok((version.number(), bans.lines(codec::ban)))
+    }
+}
+
+#[async_trait]
+impl Store for Redis {
+    fn partitions(&self) -> usize {
+        self.acked.len()
+    }
+
+    async fn attend(&self, partition: usize) -> Result<()> {
+        let link = self.router.connect(partition).await?;
+        let subscribe = async {
+            link.listen(self.names.echo_channel(partition, &self.tenant.lease)).await?;
+            if partition == HOME { link.listen(self.names.bans_channel()).await } else { Ok(()) }
+        };
+        let result = tokio::select! {
+            result = subscribe => result,
+            () = link.until_broken() => Err(Error::Unreachable("not connected".into())),
+        };
+        result.inspect_err(|_| self.router.doubt())
+    }
+
+    async fn renew(&self, partition: usize, beat: u64, card: &Card) -> Result<Renewed> {
+        let Tenant { lease, head_start, .. } = &self.tenant;
+        let keys =
+            self.keys(partition, ["deadlines", "gateways", "unsettled", "bans-version", "rooms", "users", "leases"]);
+        let (echo, card) = (self.names.echo_channel(partition, lease), codec::json(card));
+        let args = vec![echo.into(), lease.as_str().into(), number(beat), millis(*head_start), card.into()];
+        let reply = self.run(script!("renew"), partition, keys, args).await.inspect_err(|_| self.router.doubt())?;
+        let [lapsed, wait, due, bans] = reply.parts()?.map(|part| part.number());
+        self.acked[partition].fetch_max(beat, Relaxed);
+        Ok(Renewed { lapsed: lapsed > 0, settles_in: Duration::from_millis(wait), due: due > 0, bans })
+    }
+
+    async fn subscribe(&self, room: &RoomId, channel: Channel) -> Result<()> {
+        let partition = self.partition_of(room);
+        self.router.link(partition)?.listen(self.names.room_channel(partition, room, channel)).await
+    }
+
+    async fn unsubscribe(&self, room: &RoomId, channel: Channel) -> Result<()> {
+        let partition = self.partition_of(room);
+        let link = self.router.link(partition)?;
+        link.call("unsubscribe", link.subscriber.sunsubscribe(self.names.room_channel(partition, room, channel))).await
+    }
+
+    async fn write(&self, room: &RoomId, write: Write<'_>) -> Result<Option<usize>> {
+        let verb = match write {
+            Write::Changes(_) => "changes",
+            Write::Hold(..) => "hold",
+            Write::Release(_) => "release",
+            Write::Kick(_) => "kick",
+            Write::Expire(_) => "expire",
+        };
+        Ok(self.write_as(verb, room, write).await?.0.as_usize())
+    }
+
+    async fn repair(&self, room: &RoomId, changes: &Changes) -> Result<Repaired> {
+        let [version, wait, entries, tombstones] =
+            self.write_as("repair", room, Write::Changes(changes)).await?.parts()?;
+        let mut facts = entries.lines(codec::fact);
+        facts.extend(tombstones.lines(codec::fact));
+        Ok(Repaired { version: version.number(), settles_in: Duration::from_millis(wait.number()), facts })
+    }
+
+    async fn publish(&self, room: &RoomId, batch: &Batch) -> Result<()> {
+        let partition = self.partition_of(room);
+        let (link, channel) = (self.router.link(partition)?, self.names.room_channel(partition, room, Channel::Motion));
+        link.call("publish", link.writer.spublish(channel, codec::json(batch))).await
+    }
+
+    async fn read(&self, partition: usize, rooms: &[(RoomId, Option<Version>)], keep: bool) -> Result<Reading> {
+        let keys = rooms.iter().map(|(room, _)| self.names.key_of(partition, "room", room.as_str())).collect();
+        let known = rooms.iter().map(|(_, version)| version.map_or("".into(), number));
+        let args = [number(u64::from(keep))].into_iter().chain(known).collect();
+        let [settled, changed] = self.run(script!("read"), partition, keys, args).await?.parts()?;
+        let mut value: Vec<_> = rooms.iter().map(|_| None).collect();
+        for room in changed.list() {
+            let [position, version, entries] = room.parts()?;
+            if let Some(roster) = value.get_mut(position.number() as usize) {
+                *roster = Some(Roster { version: version.number(), entries: entries.lines(codec::entry) });
+            }
+        }
+        Ok(Checked { settled: settled.number() == 1, value })
+    }
+
+    async fn find(&self, room: &RoomId, lease: &Lease) -> Result<Option<Arc<Entry>>> {
+        let partition = self.partition_of(room);
+        let keys = vec![self.names.key(partition, "leases"), self.names.key_of(partition, "room", room.as_str())];
+        let reply =
+            self.run(script!("find"), partition, keys, vec![lease.as_str().into(), room.as_str().into()]).await?;
+        Ok(reply.line(codec::entry))
+    }
+
+    async fn rooms(&self, partition: usize, scope: Scope<'_>, after: Option<&RoomId>, limit: usize) -> Result<Listing> {
+        let after = after.map_or("", RoomId::as_str);
+        let (index, kind, text, after) = match scope {
+            Scope::Prefix(prefix) => ("rooms", "prefix", prefix, if after < prefix { "" } else { after }),
+            Scope::User(user) => ("users", "holder", user.as_str(), after),
+            Scope::Lease(lease) => ("leases", "holder", lease.as_str(), after),
+        };
+        let args = vec![kind.into(), text.into(), after.into(), number(limit as u64)];
+        let [settled, rooms] =
+            self.run(script!("rooms"), partition, self.keys(partition, [index]), args).await?.parts()?;
+        Ok(Checked { settled: settled.number() == 1, value: rooms.lines(|room| room.parse().ok()) })
+    }
+
+    async fn due(&self, partition: usize, limit: usize) -> Result<Vec<(Lease, RoomId)>> {
+        let keys = self.keys(partition, ["deadlines", "gateways", "leases"]);
+        let reply = self.run(script!("due"), partition, keys, vec![number(limit as u64)]).await?;
+        Ok(reply.lines(|line| line.split_once('\t').and_then(|(lease, room)| Some((lease.into(), room.parse().ok()?)))))
+    }
+
+    async fn ban(&self, bans: &[Ban]) -> Result<()> {
+        self.add_or_read_bans(bans).await.map(drop)
+    }
+
+    async fn bans(&self) -> Result<(Version, Vec<Ban>)> {
+        self.add_or_read_bans(&[]).await
+    }
+
+    async fn gateways(&self) -> Result<Vec<Card>> {
+        let reply = self.run(script!("gateways"), HOME, self.keys(HOME, ["deadlines", "gateways"]), Vec::new()).await?;
+        Ok(reply.lines(|card| serde_json::from_str(card).ok()))
+    }
+}
+
+fn number(number: u64) -> Value {
+    Value::Integer(number as i64)
+}
+
+fn millis(duration: Duration) -> Value {
+    number(duration.as_millis() as u64)
+}
+
+/// A script's answer, or a part of one.
+struct Reply(Value);
+
+impl Reply {
+    fn list(self) -> impl Iterator<Item = Self> {
+        self.0.into_array().into_iter().map(Self)
+    }
+
+    fn parts<const N: usize>(self) -> Result<[Self; N]> {
+        self.list()
+            .collect::<Vec<_>>()
+            .try_into()
+            .map_err(|_| Error::Unreachable("a script's answer is malformed".into()))
+    }
+
+    fn number(&self) -> u64 {
+        self.0.as_u64().unwrap_or(0)
+    }
+
+    fn line<T>(&self, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+        parse(&self.0.as_str()?)
+    }
+
+    /// The items that `parse` can read.
+    fn lines<T>(self, parse: impl Fn(&str) -> Option<T>) -> Vec<T> {
+        self.list().filter_map(|item| item.line(&parse)).collect()
+    }
+}
+
+/// Reads published messages.
+struct Ear {
+    names: Arc<Names>,
+    /// How this gateway's own batches start. Redis sends them back, and they are not worth parsing.
+    own_batch: String,
+}
+
+impl Ear {
+    fn decode(&self, message: &Message) -> Option<Heard> {
+        let text = message.value.as_str().filter(|text| !text.starts_with(&self.own_batch))?;
+        match self.names.topic(&message.channel)? {
+            Topic::Room(Channel::Motion, room) => {
+                Some(Heard::Batch(room.parse().ok()?, serde_json::from_str(&text).ok()?))
+            }
+            Topic::Room(Channel::Roster, room) => Some(Heard::Change(room.parse().ok()?, codec::change(&text)?.into())),
+            Topic::Echo(partition) => Some(Heard::Echo { partition, beat: text.parse().ok()? }),
+            Topic::Bans => codec::bans(&text),
+        }
+    }
+}
