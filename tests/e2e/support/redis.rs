@@ -1,5 +1,7 @@
 //! A real Redis for each test: a container where a Docker engine answers, otherwise a `redis-server` child.
+//! `TEST_REDIS_SERVER` names another program to run in place of both.
 
+use std::env::var_os;
 use std::net::{SocketAddr, TcpListener};
 use std::ops::Deref;
 use std::process::Command;
@@ -14,6 +16,7 @@ use testcontainers::{ContainerAsync, GenericImage, ImageExt};
 use super::{Process, eventually};
 
 const IMAGE_TAG: &str = "7.4.12";
+const PROGRAM: &str = "TEST_REDIS_SERVER";
 const READY: &str = "Ready to accept connections";
 const NO_PERSISTENCE: [&str; 4] = ["--save", "", "--appendonly", "no"];
 
@@ -25,7 +28,7 @@ pub struct Redis {
 
 impl Redis {
     pub async fn start() -> Self {
-        if !docker_answers().await {
+        if var_os(PROGRAM).is_some() || !docker_answers().await {
             let child = RedisServer::start(&[]).await;
             return Self { address: child.address, _container: None, _child: Some(child) };
         }
@@ -87,7 +90,7 @@ impl RedisServer {
     /// Starts empty on this port. `None` if it exits instead, as when the port is taken.
     pub async fn start_on(port: u16, arguments: &[&str]) -> Option<Self> {
         let directory = TempDir::new().unwrap();
-        let mut command = Command::new("redis-server");
+        let mut command = Command::new(var_os(PROGRAM).unwrap_or("redis-server".into()));
         command.current_dir(&directory).args(["--bind", "127.0.0.1", "--port", &port.to_string()]);
         let process = Process::spawn(command.args(NO_PERSISTENCE).args(arguments));
         eventually("redis-server", async || process.stdout().contains(READY) || process.status().is_some()).await;
