@@ -24,6 +24,7 @@ export function table (head, rows) {
 /** One figure of some runs, with a dagger if they were disturbed. */
 export function cell (runs, field, unit = 1) {
   if (runs.lines.some(line => line.failed)) return 'failed'
+  if (field.startsWith('cpu') && runs.lines.some(line => line.cpu === null)) return 'crashed'
   if (field === 'cpu' && runs.saturated) return 'saturated'
   const value = runs.get(field) / unit
   return figure(value) + (runs.disturbed && Number.isFinite(value) ? '†' : '')

@@ -36,7 +36,8 @@ class Runs {
 
   /** Something else used the machine, or the generator could not keep time. */
   get disturbed () {
-    return this.get('other_cpu') > 0.15 || this.get('generator_lag_p99_ms') > 10
+    // The kernel counts idle time too coarsely to judge less than a second.
+    return (this.get('seconds') >= 1 && this.get('other_cpu') > 0.15) || this.get('generator_lag_p99_ms') > 10
   }
 }
 

@@ -10,7 +10,7 @@ use crate::usage::{Usage, rss_kib};
 use anyhow::{Context, Result, ensure};
 use std::str::FromStr;
 
-/// How many users connect at a time, outside a storm.
+/// How many users connect at a time where joins are measured, outside a storm.
 pub const STEADILY: usize = 100;
 
 /// `ROOMSxSIZExACTORS`. The actors are those in each room who move, or the watchers of a watch workload.
@@ -67,6 +67,12 @@ pub struct Bench {
 impl Bench {
     pub fn api(&self) -> Result<Api> {
         Api::new(self.server.gateways[0].port)
+    }
+
+    /// Joins users before anything is measured. Great numbers come in ten waves, since a crowd admits one a tick.
+    pub fn seat(&mut self, users: impl Iterator<Item = Session>) -> Result<()> {
+        let at_once = STEADILY.max(users.size_hint().0 / 10);
+        Ok(self.swarm.join(users, at_once)?)
     }
 
     pub fn warm_up(&mut self) -> Result<()> {

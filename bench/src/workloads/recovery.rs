@@ -1,6 +1,6 @@
 //! The death of a gateway, and of Redis.
 
-use crate::bench::{Bench, STEADILY};
+use crate::bench::Bench;
 use crate::clock::{SECOND, now, to_seconds};
 use crate::session::Session;
 use crate::swarm::Swarm;
@@ -14,7 +14,7 @@ const PATIENCE: u64 = 40 * SECOND;
 pub fn sweep(bench: &mut Bench) -> Result<()> {
     let shape = bench.shape;
     let members = shape.members().map(|member| Session { gateway: 0, ..member });
-    bench.swarm.join(members.chain(shape.witnesses()), STEADILY)?;
+    bench.seat(members.chain(shape.witnesses()))?;
     wait(bench, "the witnesses to see everyone", |swarm| Bench::all_count(swarm, shape.size + 1))?;
 
     bench.server.gateways.remove(0).kill()?;
@@ -35,7 +35,7 @@ pub fn sweep(bench: &mut Bench) -> Result<()> {
 pub fn repair(bench: &mut Bench) -> Result<()> {
     let shape = bench.shape;
     let all_degraded = |on| move |swarm: &Swarm| swarm.sessions.iter().all(|session| session.heard.degraded == on);
-    bench.swarm.join(shape.members().map(|member| Session { sampled: true, ..member }), STEADILY)?;
+    bench.seat(shape.members().map(|member| Session { sampled: true, ..member }))?;
     wait(bench, "everyone to see everyone", |swarm| Bench::all_count(swarm, shape.size))?;
 
     bench.server.redis.context("this needs Redis")?.kill()?;
