@@ -1,6 +1,6 @@
 //! What gateways share: entries on leases, versioned by room, and the channels that announce their changes.
 //!
-//! A store knows an entry's user, lease, turn and revision, and nothing of what it means. `tests/model/` holds
+//! A store knows an entry's user, lease, turn and revision, and nothing of what it means. `tests/e2e/stores/` holds
 //! both stores to the guarantees written here.
 
 pub mod memory;

@@ -1,0 +1,276 @@
+//! What lies between one gateway and the store: delays, losses, repeats, cuts and freezes.
+
+use crate::LEASE;
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use presenced::{
+    auth::Ban,
+    protocol::RoomId,
+    room::{Batch, Changes, Entry, Lease},
+    store::{memory::Memory, *},
+};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep, sleep_until},
+};
+
+pub const PARTITIONS: usize = 2;
+const TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Each fault lasts until its instant.
+pub struct Wire {
+    rng: fastrand::Rng,
+    pub cut: Instant,
+    pub deaf: Instant,
+    /// Messages are lost, delayed and repeated, and answers are lost.
+    pub noisy: Instant,
+    pub frozen: Instant,
+    attended: [bool; PARTITIONS],
+    subscribed: BTreeSet<(RoomId, Channel)>,
+    /// For each partition, the last echo of an unbroken run, and the one before it.
+    last_echo: [Option<Instant>; PARTITIONS],
+    in_touch: [Instant; PARTITIONS],
+    /// The last time at which the lease had run out through a fault of this gateway's own.
+    lapsed: Option<Instant>,
+}
+
+impl Wire {
+    pub fn own_trouble(&self) -> Instant {
+        self.cut.max(self.deaf).max(self.noisy)
+    }
+
+    /// An outage that all gateways share does not count: it must make nobody leave.
+    pub fn lapsed_lately(&mut self) -> bool {
+        let (now, in_touch) = (Instant::now(), *self.in_touch.iter().min().unwrap());
+        if now - in_touch >= LEASE && self.own_trouble() > in_touch {
+            self.lapsed = Some(now);
+        }
+        self.lapsed.is_some_and(|lapsed| now - lapsed < LEASE)
+    }
+
+    fn pause(&mut self, most_ms: u64) -> Duration {
+        Duration::from_millis(self.rng.u64(..=most_ms))
+    }
+
+    fn unlucky(&mut self) -> bool {
+        Instant::now() < self.noisy && self.rng.u8(..8) == 0
+    }
+}
+
+#[derive(Clone)]
+pub struct Network {
+    pub wire: Arc<Mutex<Wire>>,
+    store: Arc<dyn Store>,
+    tell: Arc<dyn Fn(Heard) + Send + Sync>,
+}
+
+impl Network {
+    pub fn new(memory: &Arc<Memory>, tenant: Tenant, seed: u64, frozen: Instant) -> Self {
+        let now = Instant::now();
+        let wire = Wire {
+            rng: fastrand::Rng::with_seed(seed),
+            cut: now,
+            deaf: now,
+            noisy: now,
+            frozen,
+            attended: [false; PARTITIONS],
+            subscribed: BTreeSet::new(),
+            last_echo: [None; PARTITIONS],
+            in_touch: [now; PARTITIONS],
+            lapsed: None,
+        };
+        let (sender, inbox) = mpsc::unbounded_channel();
+        let listener = Arc::new(move |heard| _ = sender.send((Instant::now(), heard)));
+        let network = Self {
+            wire: Arc::new(wire.into()),
+            tell: tenant.listener.clone(),
+            store: memory.connect(Tenant { listener, ..tenant }),
+        };
+        tokio::spawn(network.clone().carry(inbox));
+        network
+    }
+
+    /// The connection ends, and its subscriptions with it. A `silent` end shows only by the missing echo.
+    pub fn reset(&self, silent: bool) {
+        let mut wire = self.wire.lock();
+        (wire.attended, wire.last_echo) = ([false; PARTITIONS], [None; PARTITIONS]);
+        wire.subscribed.clear();
+        drop(wire);
+        (0..PARTITIONS).filter(|_| !silent).for_each(|partition| (self.tell)(Heard::Gap { partition }));
+    }
+
+    async fn carry(self, mut inbox: mpsc::UnboundedReceiver<(Instant, Heard)>) {
+        let mut earlier = None;
+        while let Some((sent, heard)) = inbox.recv().await {
+            let delay = self.with(|wire| if wire.unlucky() { wire.pause(700) } else { wire.pause(2) });
+            sleep_until(sent + delay).await;
+            let (partition, subscribed) = self.with(|wire| match &heard {
+                Heard::Change(room, _) => {
+                    (self.partition_of(room), wire.subscribed.contains(&(room.clone(), Channel::Roster)))
+                }
+                Heard::Batch(room, _) => {
+                    (self.partition_of(room), wire.subscribed.contains(&(room.clone(), Channel::Motion)))
+                }
+                Heard::Echo { partition, .. } | Heard::Gap { partition } => (*partition, wire.attended[*partition]),
+                Heard::Bans { .. } => (HOME, wire.attended[HOME]),
+            });
+            match (subscribed, self.with(Wire::unlucky), &heard) {
+                (false, ..) => {}
+                // Motion is not versioned. Redis loses it only to a subscriber that lags, which is told so.
+                (_, true, Heard::Batch(..)) => (self.tell)(Heard::Gap { partition }),
+                (_, true, Heard::Echo { .. }) => self.with(|wire| wire.last_echo[partition] = None),
+                (_, true, _) => {}
+                _ => {
+                    if matches!(heard, Heard::Echo { .. }) {
+                        self.with(|wire| {
+                            wire.lapsed_lately();
+                            wire.in_touch[partition] =
+                                wire.last_echo[partition].replace(sent).unwrap_or(wire.in_touch[partition]);
+                        });
+                    }
+                    (self.tell)(heard.clone());
+                    if let Some(repeat) = earlier.replace(heard).filter(|_| self.with(Wire::unlucky)) {
+                        (self.tell)(repeat);
+                    }
+                }
+            }
+        }
+    }
+
+    fn with<T>(&self, reach: impl FnOnce(&mut Wire) -> T) -> T {
+        reach(&mut self.wire.lock())
+    }
+
+    /// Carries one call. `late` is what a frozen store still does with it, once it thaws.
+    async fn call_or<T>(
+        &self,
+        partition: usize,
+        call: impl Future<Output = Result<T>>,
+        late: impl FnOnce(Instant),
+    ) -> Result<T> {
+        sleep(self.with(|wire| wire.pause(2))).await;
+        let (now, lost) = (Instant::now(), || Err(Error::Unreachable("simulated".into())));
+        let frozen = self.with(|wire| wire.frozen);
+        if let Some(wait) = self.with(|wire| (now < wire.cut).then(|| wire.pause(2000))) {
+            sleep(wait).await;
+            return lost();
+        }
+        if frozen > now + TIMEOUT {
+            late(frozen + self.with(|wire| wire.pause(20)));
+            sleep(TIMEOUT).await;
+            self.reset(false);
+            return lost();
+        }
+        sleep_until(frozen).await;
+        let result = call.await;
+        sleep(self.with(|wire| wire.pause(2))).await;
+        if self.with(Wire::unlucky) {
+            self.with(|wire| wire.last_echo[partition] = None);
+            return lost();
+        }
+        result
+    }
+
+    async fn call<T>(&self, partition: usize, call: impl Future<Output = Result<T>>) -> Result<T> {
+        self.call_or(partition, call, drop).await
+    }
+
+    async fn call_writing<T>(
+        &self,
+        room: &RoomId,
+        changes: &Changes,
+        call: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let late = |thaw| {
+            let (store, room, changes) = (self.store.clone(), room.clone(), changes.clone());
+            tokio::spawn(async move {
+                sleep_until(thaw).await;
+                store.write(&room, Write::Changes(&changes)).await
+            });
+        };
+        self.call_or(self.partition_of(room), call, late).await
+    }
+
+    fn listen(&self, join: impl FnOnce(&mut Wire)) -> Result<()> {
+        self.with(|wire| {
+            if Instant::now() < wire.deaf.max(wire.cut) {
+                Err(Error::Unreachable("deaf".into()))
+            } else {
+                Ok(wire).map(join)
+            }
+        })
+    }
+}
+
+#[async_trait]
+impl Store for Network {
+    fn partitions(&self) -> usize {
+        PARTITIONS
+    }
+
+    async fn attend(&self, partition: usize) -> Result<()> {
+        self.call(partition, self.store.attend(partition)).await?;
+        self.listen(|wire| wire.attended[partition] = true)
+    }
+
+    async fn renew(&self, partition: usize, beat: u64, card: &Card) -> Result<Renewed> {
+        self.call(partition, self.store.renew(partition, beat, card)).await
+    }
+
+    async fn subscribe(&self, room: &RoomId, channel: Channel) -> Result<()> {
+        let subscribe = async {
+            self.listen(|wire| _ = wire.subscribed.insert((room.clone(), channel)))?;
+            self.store.subscribe(room, channel).await
+        };
+        self.call(self.partition_of(room), subscribe).await
+    }
+
+    async fn unsubscribe(&self, room: &RoomId, channel: Channel) -> Result<()> {
+        self.with(|wire| wire.subscribed.remove(&(room.clone(), channel)));
+        self.call(self.partition_of(room), self.store.unsubscribe(room, channel)).await
+    }
+
+    async fn write(&self, room: &RoomId, write: Write<'_>) -> Result<Option<usize>> {
+        match write {
+            Write::Changes(changes) => self.call_writing(room, changes, self.store.write(room, write)).await,
+            _ => self.call(self.partition_of(room), self.store.write(room, write)).await,
+        }
+    }
+
+    async fn repair(&self, room: &RoomId, changes: &Changes) -> Result<Repaired> {
+        self.call_writing(room, changes, self.store.repair(room, changes)).await
+    }
+
+    async fn publish(&self, room: &RoomId, batch: &Batch) -> Result<()> {
+        self.call(self.partition_of(room), self.store.publish(room, batch)).await
+    }
+
+    async fn read(&self, partition: usize, rooms: &[(RoomId, Option<Version>)], keep: bool) -> Result<Reading> {
+        self.call(partition, self.store.read(partition, rooms, keep)).await
+    }
+
+    async fn find(&self, room: &RoomId, lease: &Lease) -> Result<Option<Arc<Entry>>> {
+        self.call(self.partition_of(room), self.store.find(room, lease)).await
+    }
+
+    async fn rooms(&self, partition: usize, scope: Scope<'_>, after: Option<&RoomId>, limit: usize) -> Result<Listing> {
+        self.call(partition, self.store.rooms(partition, scope, after, limit)).await
+    }
+
+    async fn due(&self, partition: usize, limit: usize) -> Result<Vec<(Lease, RoomId)>> {
+        self.call(partition, self.store.due(partition, limit)).await
+    }
+
+    async fn ban(&self, bans: &[Ban]) -> Result<()> {
+        self.call(HOME, self.store.ban(bans)).await
+    }
+
+    async fn bans(&self) -> Result<(Version, Vec<Ban>)> {
+        self.call(HOME, self.store.bans()).await
+    }
+
+    async fn gateways(&self) -> Result<Vec<Card>> {
+        self.call(HOME, self.store.gateways()).await
+    }
+}
