@@ -50,7 +50,9 @@ const moving = (peer, workload) => ({
 })
 // The window holds whole rounds of the peer's heartbeat: up to 30 s on Node, 4 s on presenced, none on the others.
 const idle = peer => ({ MEASURE: compilesAsItRuns(peer) ? 30 : peer.startsWith('presenced') ? 8 : 4 })
-const brief = { WARMUP: 0.6, MEASURE: 1 }
+const brief = { WARMUP: 1, MEASURE: 1 }
+// Samples settle only after everyone has sent a viewport, and one second tells a pace too coarsely.
+const stream = (_, workload) => ({ WARMUP: workload.startsWith('viewports') ? 2 : 1, MEASURE: workload.startsWith('beside') ? 3 : 1 })
 
 export const PARTS = {
   peers: [
@@ -61,7 +63,7 @@ export const PARTS = {
     ...each([...STORES, 'floor', 'node', 'sockudo'], ['rest'], { RUNS: 3, MEASURE: 1 }),
   ],
   wide: [
-    ...each(STORES, ['crowd', ...STREAMS], brief),
+    ...each(STORES, ['crowd', ...STREAMS], stream),
     ...each(STORES, [...STORMS, ...QUERIES, ...CALLS]),
     ...each(['presenced-redis'], [...SWEEPS, ...REPAIRS]),
   ],

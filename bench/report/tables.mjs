@@ -67,7 +67,7 @@ export const streams = ({ wide }) => byWorkload(wide, plan.STREAMS, [
 ])
 
 export const storms = ({ wide }) => byWorkload(wide, plan.STORMS, [
-  ['All in, s', 'all_joined_s'], ['CPU s', 'cpu_s'], ['MB sent', 'bytes_sent', 1e6],
+  ['All in, s', 'all_joined_s'], ['CPU s', 'cpu_s'], ['MB sent', 'bytes_sent', 1e6], ['MiB afterwards', 'rss_mib'],
 ])
 
 export const queries = ({ wide }) => byWorkload(wide, plan.QUERIES, [

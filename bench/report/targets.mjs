@@ -81,6 +81,7 @@ function viewing (wide) {
   const get = (workload, field) => wide.of('presenced-redis', workload).get(field)
   return [
     under('`bulk` on Redis: p99 ms', get('bulk:100x5', 'p99_ms'), 10),
+    atMost('`bulk` on Redis: reads by Redis a call, which bound its round trips', get('bulk:100x5', 'redis_reads_per_call'), 2),
     atMost('`watch-first` on Redis: ms', get('watch-first:500x3x1', 'max_ms'), 250),
     atMost('`watch-quiet` on Redis: ms to the last watcher', get('watch-quiet:1x2x1000', 'max_ms'), 300),
     atMost('`admin-rooms` on Redis: p50 among 100,000 ÷ among 100', get('admin-rooms:100000x1', 'p50_ms') / get('admin-rooms:100x1', 'p50_ms'), 1.2),
