@@ -28,7 +28,8 @@ test('every alert says what to do, and has a test that fires it', () => {
 })
 
 test('with Prometheus scraping two gateways under load', async (t) => {
-  const gateways = await ops.startGateways(t, await ops.startRedis(t), { PRESENCE_CROWD_ABOVE: '10' })
+  const redis = await ops.startRedis(t)
+  const gateways = await ops.startGateways(t, redis, { PRESENCE_CROWD_ABOVE: '10' })
   const api = await startPrometheus(t, gateways)
   await startLoad(t, gateways)
 
@@ -37,6 +38,12 @@ test('with Prometheus scraping two gateways under load', async (t) => {
     const { result } = await api(`query?query=${encodeURIComponent(expanded)}`)
     assert.ok(result.some(({ value }) => Number.isFinite(Number(value[1]))), `no value for ${expanded}`)
     return result
+  }
+
+  async function shown(title, legend) {
+    const { targets } = panels.find((panel) => panel.title === title)
+    const [{ value }] = await ask(targets.find(({ legendFormat }) => legendFormat === legend).expr)
+    return Number(value[1])
   }
 
   await t.test('the gateway variable lists both', async () => {
@@ -58,11 +65,6 @@ test('with Prometheus scraping two gateways under load', async (t) => {
   }
 
   await t.test('the panels show the load that there is', async () => {
-    const shown = async (title, line) => {
-      const { targets } = panels.find((panel) => panel.title === title)
-      const [{ value }] = await ask(targets.find(({ legendFormat }) => legendFormat === line).expr)
-      return Number(value[1])
-    }
     await ops.eventually(async () => {
       assert.equal(await shown('Ready gateways'), 2)
       assert.equal(await shown('Reaching Redis'), 1)
@@ -86,11 +88,19 @@ test('with Prometheus scraping two gateways under load', async (t) => {
     }
   })
 
+  await t.test('the panels show a Redis outage', async () => {
+    redis.child.kill()
+    await ops.eventually(async () => {
+      assert.equal(await shown('Reaching Redis'), 0)
+      assert.ok((await shown('REST errors')) > 0)
+      assert.ok((await shown('Echoes and errors', 'failed calls')) > 0)
+    })
+  })
+
   await t.test('every alert reads series that exist', async () => {
     const [{ rules }] = (await api('rules')).groups
     for (const { query } of rules) {
-      // Nothing fails here, so no series has a 5xx status.
-      const selectors = names(query.replace(/,status=~"5.."/, ''), /\b(up|presence_\w+|process_\w+)({[^}]*})?/g)
+      const selectors = names(query, /\b(up|presence_\w+|process_\w+)({[^}]*})?/g)
       assert.notDeepEqual(selectors, [])
       for (const selector of selectors) await ask(selector)
     }
