@@ -63,7 +63,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} has {{ $value | humanizePercentage }} of the sockets that it may take."
-          action: Add gateways, or raise PRESENCE_MAX_SOCKETS if it has memory and CPU to spare.
+          action: Add gateways, or raise PRESENCE_MAX_SOCKETS and the limit on open files if it has memory and CPU to spare.
 
       - alert: PresenceOpenFilesRunningOut
         expr: process_open_fds{job="presenced"} / process_max_fds > 0.8

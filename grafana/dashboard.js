@@ -44,7 +44,7 @@ const health = [
   }),
   figure({
     title: 'Fullest gateway',
-    description: 'Sockets as a share of PRESENCE_MAX_SOCKETS.',
+    description: 'Sockets as a share of the most that the gateway takes.',
     unit: 'percentunit',
     query: `max(${metric('presence_connections')} / presence_max_connections)`,
     colors: ['green', [0.8, 'yellow'], [0.95, 'red']],
