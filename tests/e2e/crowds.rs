@@ -13,6 +13,7 @@ on_both_stores!(
     holders_keep_their_places_until_they_are_still,
     summary_watch_and_rest_agree,
     a_crowd_hides_joins_and_leaves_but_relays_events,
+    a_clients_own_cursor_is_cleared_in_a_crowd_too,
 );
 
 /// A crowd from 6 entries, with samples of 2.
@@ -260,4 +261,12 @@ async fn a_crowd_hides_joins_and_leaves_but_relays_events(store: Store) {
     assert_eq!(asha.first("event").await["userId"], "u1");
     asha.reaches(asha).await;
     assert!(crowd[1].all("event").is_empty());
+}
+
+async fn a_clients_own_cursor_is_cleared_in_a_crowd_too(store: Store) {
+    let service = store.start(&SMALL).await;
+    let _crowd = crowd_of(&service, 6).await;
+    let asha = service.a.join_with("hall", json!({"token": token("asha"), "c": [1, 2]})).await;
+    asha.set(json!({"status": "idle"}));
+    asha.sees(&asha.id(), json!({"status": "idle", "cursor": null})).await;
 }

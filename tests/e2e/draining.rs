@@ -13,7 +13,7 @@ on_both_stores!(a_draining_gateway_serves_on_unready_and_then_closes_at_a_steady
 async fn a_draining_gateway_serves_on_unready_and_then_closes_at_a_steady_pace(store: Store) {
     let service = store.start(&[("PRESENCE_DRAIN_DELAY", "2s"), ("PRESENCE_DRAIN", "2s")]).await;
     let gateway = &service.a;
-    let mut clients = join_all((0..20).map(async |n| gateway.join("doc", &format!("u{n}")).await)).await;
+    let mut clients = join_all((0..100).map(async |n| gateway.join("doc", &format!("u{n}")).await)).await;
     clients.push(gateway.watch(&["doc"], "asha").await);
 
     let start = Instant::now();
@@ -21,12 +21,12 @@ async fn a_draining_gateway_serves_on_unready_and_then_closes_at_a_steady_pace(s
     eventually_eq("/readyz", 503, async || gateway.anonymous().get("/readyz").await.status).await;
     assert_eq!(gateway.anonymous().get("/healthz").await.status, 200);
     clients.push(gateway.join("doc", "late").await);
-    gateway.api().counts("doc", 21).await;
+    gateway.api().counts("doc", 101).await;
     clients.push(Client::connect(gateway.address, "/v1/watch").await);
 
     let closes = join_all(clients.iter().map(async |client| (client.closed().await, start.elapsed()))).await;
     assert!(closes.iter().all(|(code, time)| *code == 1012 && *time >= ms(2000)), "{closes:?}");
-    assert!(closes.iter().filter(|(_, time)| *time > ms(2500)).count() >= 10, "{closes:?}");
+    assert!(closes.iter().filter(|(_, time)| *time > ms(2500)).count() >= 50, "{closes:?}");
     assert!(gateway.exited().await.success());
     assert!(start.elapsed() < ms(8000));
     assert!(clients.iter().all(|client| client.all("left").is_empty()));

@@ -16,7 +16,7 @@ async fn guests_get_only_the_public_rooms() {
     assert_eq!(gateway.join_with("docs:1", json!({})).await.me()["role"], "viewer");
     assert_eq!(gateway.join_with("demo:1", json!({"token": null})).await.me()["role"], "editor");
     assert_eq!(gateway.turns_away("ticket:1", json!({"guest": "abc"})).await, 4401);
-    assert!([4401, 4403].contains(&gateway.turns_away("queue:1", json!({})).await));
+    assert_eq!(gateway.turns_away("queue:1", json!({})).await, 4403);
 
     let watcher = gateway.watch_with(json!({"rooms": ["queue:1", "ticket:1"]})).await;
     watcher.counts("queue:1", 0).await;

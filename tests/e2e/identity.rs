@@ -240,6 +240,9 @@ async fn a_token_that_runs_out_closes_the_socket_unless_it_is_replaced() {
         assert_eq!(client.all("expiring").len(), 1);
     }
     asha.sees(&ben.id(), json!({"status": "reconnecting"})).await;
+    let viewer = token_with("ben", json!({"rooms": {"doc": "viewer"}}));
+    let _back = gateway.join_with("doc", json!({"token": viewer, "resume": ben.resume()})).await;
+    asha.sees(&ben.id(), json!({"status": "active", "role": "viewer"})).await;
     let _late = gateway.join("doc", "eve").await;
     renewing_watcher.counts("doc", 3).await;
     asha.reaches(&asha).await;

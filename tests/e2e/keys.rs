@@ -56,9 +56,15 @@ async fn the_key_decides_the_algorithm() {
 
     let all: Vec<_> = pairs.iter().flat_map(|(one, other)| [one, other]).collect();
     let gateway = trusting(&all.iter().map(|pair| pair.public.as_str()).collect::<String>()).await;
-    for pair in all {
+    for pair in &all {
         gateway.join_with("doc", pair.join()).await;
     }
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, all[0].public.replace('\n', "\r\n")).unwrap();
+    let beside_a_secret = Gateway::start(&[("PRESENCE_JWT_PUBLIC_KEY_FILE", file.path().to_str().unwrap())]).await;
+    beside_a_secret.join_with("doc", all[0].join()).await;
+    beside_a_secret.join("doc", "ben").await;
 
     let key = EncodingKey::from_secret(JWT_SECRET.as_bytes()).unwrap();
     let hs512 = jsonwebtoken::encode(&Header::new(Algorithm::HS512), &claims("asha", json!({})), &key).unwrap();

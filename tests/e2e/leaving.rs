@@ -159,6 +159,7 @@ async fn resuming_takes_over_from_a_socket_that_is_still_open(store: Store) {
 async fn a_resume_that_does_not_fit_makes_an_ordinary_join(store: Store) {
     let service = store.start(&[]).await;
     let (asha, gone) = (service.a.join("doc", "asha").await, service.a.join("doc", "ben").await);
+    asha.sees(&gone.id(), json!({})).await;
     gone.close(1000);
     asha.sees_leave(&gone.id()).await;
 

@@ -83,9 +83,7 @@ async fn a_bad_path_or_query_names_its_cause() {
     assert!(wrong_method.headers["allow"].to_str().unwrap().contains("GET"));
     wrong_method.problem(405);
     for socket in ["/v1/watch", "/v1/rooms/doc/ws"] {
-        let reply = rest.get(socket).await;
-        let status = reply.status;
-        assert!([400, 426].contains(&status) && reply.problem(status).to_lowercase().contains("websocket"));
+        assert!(rest.get(socket).await.problem(400).contains("WebSocket"));
     }
 }
 
@@ -110,7 +108,6 @@ async fn a_bad_body_names_its_cause_and_changes_nothing() {
         (&put, r#"{"activity":"\ud83d"}"#.to_owned(), "activity"),
         (&event, json!({"data": 1}).to_string(), "name"),
         (&event, r#"{"name":"note","data":"\ud83d"}"#.to_owned(), "data"),
-        (&event, json!({"name": "big", "data": "x".repeat(4097)}).to_string(), "4096"),
         (&query, "{}".to_owned(), "rooms"),
         (&query, json!({"rooms": ["a", "b*"]}).to_string(), "rooms[1]"),
         (&query, json!({"rooms": [1.5]}).to_string(), "rooms[0]"),
@@ -118,12 +115,11 @@ async fn a_bad_body_names_its_cause_and_changes_nothing() {
         (&query, json!({"rooms": [], "limit": 1001}).to_string(), "limit"),
         (&query, json!({"rooms": [], "status": ["busy"]}).to_string(), "status"),
     ] {
-        let reply = send(call, body.clone()).await;
-        let status = reply.status;
-        assert!([400, 413, 422].contains(&status), "{body:.60}: {reply:?}");
-        let detail = reply.problem(status);
+        let detail = send(call, body.clone()).await.problem(400);
         assert!(detail.contains(cause), "{body:.60}: {detail}");
     }
+    let big = json!({"name": "big", "data": "x".repeat(4097)});
+    assert!(send(&event, big.to_string()).await.problem(413).contains("4096"));
     send(&query, json!({"rooms": [], "padding": "x".repeat(300_000)}).to_string()).await.problem(413);
     asha.reaches(&asha).await;
     assert!(asha.all("joined").is_empty() && asha.all("event").is_empty());

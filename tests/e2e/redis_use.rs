@@ -97,6 +97,30 @@ async fn rooms_that_everyone_has_left_leave_nothing_behind() {
 }
 
 #[tokio::test]
+async fn a_socketless_viewer_hangs_on_a_key_that_lives_thirty_seconds() {
+    let redis = Redis::start().await;
+    let gateway = Gateway::on(&redis, &[LEASE]).await;
+    gateway.api().put("/v1/rooms/doc/viewers/bot", json!({})).await.no_content();
+    let mut lives = Vec::new();
+    for key in keys(&redis).await {
+        lives.push(redis.call::<i64>(&["TTL", &key]).await);
+    }
+    assert_eq!(lives.iter().filter(|seconds| (25..=30).contains(*seconds)).count(), 1, "{lives:?}");
+}
+
+#[tokio::test]
+async fn motion_in_a_room_on_one_gateway_is_not_published() {
+    let redis = Redis::start().await;
+    let tap = Tap::to(redis.address).await;
+    let gateway = tap.gateway().await;
+    let (asha, ben) = (gateway.join("doc", "asha").await, gateway.join("doc", "ben").await);
+    asha.set(json!({"c": [777.125, 1], "activity": "stored"}));
+    ben.sees(&asha.id(), json!({"cursor": [777.125, 1]})).await;
+    eventually("the activity to be written", async || tap.sent.lock().contains("stored")).await;
+    assert!(!tap.sent.lock().contains("777.125"));
+}
+
+#[tokio::test]
 async fn no_call_scans_the_keyspace() {
     let service = Store::Redis.start(&[]).await;
     let (admin, _asha) = (service.a.admin(), service.b.join("doc", "asha").await);

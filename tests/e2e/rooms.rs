@@ -70,6 +70,7 @@ async fn a_late_joiner_sees_what_is_at_rest(store: Store) {
         let late = service.b.join("doc", user).await;
         late.sees(&asha.id(), every_field(&ben.id())).await;
         late.sees(&ben.id(), json!({"cursor": [7.5, 8.5], "selection": [1]})).await;
+        asha.sees(&late.id(), json!({})).await;
         late.close(1000);
         asha.sees_leave(&late.id()).await;
     }
