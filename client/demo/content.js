@@ -3,7 +3,7 @@
 export const NOTE = { width: 168, height: 132 }
 
 /** What the whiteboard opens on. One frame lies outside it, to give the edge arrows somebody to point at. */
-export const HOME = { x: -70, y: -130, width: 1400, height: 800 }
+export const HOME = { x: -50, y: -108, width: 1360, height: 730 }
 
 const frame = (title, x, y, tint, texts) => ({
   title,
@@ -28,12 +28,14 @@ export const frames = [
     'Follow the presenter during reviews',
     'Warn before editing the same field',
     'A quiet mode that hides cursors',
+    'Jump to where a teammate is',
   ]),
   frame('This week', 430, 0, ['blue', 'violet', 'violet', 'blue'], [
     'Live cursors on the whiteboard',
     '“2 others editing” on each section',
     'Arrows for people off screen',
     'Try it with 300 in one room',
+    'Carets in every text field',
   ]),
   frame('Shipped', 860, 0, ['green', 'green', 'pink', 'green'], [
     'No ghosts after a crash',

@@ -35,7 +35,8 @@ export function createOutbox(socket, room) {
       socket.send({ t: 'p', ...take(fields) })
       if (fields.length > 1) for (const field of fields) bundled.add(field)
     }
-    timer ||= setTimeout(() => {
+    clearTimeout(timer)
+    timer = setTimeout(() => {
       timer = 0
       flush()
     }, room.tick)

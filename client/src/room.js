@@ -115,8 +115,8 @@ export function openRoom(id, { server, attention, watch }) {
   const stopAttending = attention.subscribe((status) => {
     outbox.set({ status })
     sendCursor()
-    // A hidden tab's timers are slow, so this cannot wait for the tick.
-    if (status === 'away') outbox.flush(true)
+    // A hidden tab's timers are slow, so a status cannot wait for the tick.
+    outbox.flush(true)
   })
 
   socket.status.subscribe((status) => {

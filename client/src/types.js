@@ -52,6 +52,7 @@
  * @property {number} more Those counted but not listed.
  * @property {Viewer[]} viewers
  * @property {'loading' | 'live' | 'stale' | 'forbidden'} state
+ * @property {PresenceError} [error] Why a watch is `forbidden`.
  */
 
 /**

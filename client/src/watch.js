@@ -4,7 +4,7 @@ import { NOBODY_YET } from './people.js'
 import { openSocket } from './socket.js'
 import { createStore } from './store.js'
 /** @import { Server, Socket } from './socket.js' */
-/** @import { Client, Filter, Viewers } from './types.js' */
+/** @import { Client, Filter, PresenceError, Viewers } from './types.js' */
 
 /** @typedef {ReturnType<typeof createStore<Viewers>>} Row */
 
@@ -53,7 +53,9 @@ function openGroup(server, key, filter, forget) {
   let timer = 0
 
   const rooms = () => [...rows.keys()]
-  const forbid = (/** @type {string} */ room) => rows.get(room)?.set({ ...NOBODY_YET, state: 'forbidden' })
+
+  /** @type {(room: string, error?: PresenceError) => void} */
+  const forbid = (room, error) => rows.get(room)?.set({ ...NOBODY_YET, state: 'forbidden', error })
 
   /** @type {(from: Viewers['state'], to: Viewers['state']) => void} */
   function mark(from, to) {
@@ -62,13 +64,16 @@ function openGroup(server, key, filter, forget) {
 
   function open() {
     let degraded = false
+    /** @type {PresenceError | undefined} */
+    let lastError
     const opened = openSocket(server, '/v1/watch', {
       need: () => ({ rooms: rooms(), intent: 'watch' }),
       hello: () => ({ t: 'watch', rooms: rooms(), ...filter }),
+      fail: (error) => (lastError = error),
       receive(events) {
-        for (const { t, room, count, more, viewers, on } of events) {
+        for (const { t, room, count, more, viewers, on, code, message } of events) {
           if (t === 'viewers') rows.get(room)?.set({ count, more, viewers, state: degraded ? 'stale' : 'live' })
-          if (t === 'error') forbid(room)
+          if (t === 'error') forbid(room, { code, message })
           if (t !== 'degraded') continue
           degraded = on
           if (on) mark('live', 'stale')
@@ -83,7 +88,7 @@ function openGroup(server, key, filter, forget) {
       }
       if (status === 'closed' && socket === opened) {
         socket = undefined
-        rooms().forEach(forbid)
+        for (const room of rooms()) forbid(room, lastError)
       }
     })
     return opened

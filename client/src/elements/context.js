@@ -186,6 +186,8 @@ const common = stylesheet(`
   * { box-sizing: border-box }
   button { all: unset; box-sizing: border-box; cursor: pointer }
   :focus-visible { outline: 2px solid var(--presence-focus, Highlight); outline-offset: 2px }
+  /* Initials stand in for a picture, so they are kept out of the text that is read, found and copied. */
+  [data-initials]::before { content: attr(data-initials) }
   .spoken { position: absolute; width: 1px; height: 1px; margin: 0; overflow: hidden; clip-path: inset(50%); white-space: nowrap }
   @media (prefers-reduced-motion: reduce) { * { animation: none !important; transition: none !important } }
 `)

@@ -119,10 +119,12 @@ export class PresenceCursors extends PresenceView {
         covered = box
         Object.assign(this.style, { left: `${box.x}px`, top: `${box.y}px`, width: `${box.width}px`, height: `${box.height}px` })
       }
+      /** @type {Point[]} */
+      const arrows = []
       show(
         cursors.map(({ x, y, peer, opacity }) => {
           const pixel = { x: (x - view.x) * view.zoom, y: (y - view.y) * view.zoom }
-          return { userId: peer.userId, peer, opacity, point: { x, y }, pixel, size: box }
+          return { userId: peer.userId, peer, opacity, point: { x, y }, pixel, size: box, arrows }
         }),
       )
     }

@@ -1,7 +1,7 @@
 // A person's face: a picture or initials on their colour, dimmed when idle and badged when away.
 
 import { initials, textColor } from '../people.js'
-import { h, icon, setText, stylesheet } from './dom.js'
+import { h, icon, stylesheet } from './dom.js'
 import { labels } from './labels.js'
 /** @import { Profile } from '../types.js' */
 
@@ -9,7 +9,7 @@ const MOON = 'M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5z'
 
 export const faceStyle = stylesheet(`
   .faces { display: inline-flex; align-items: center }
-  .faces > * + *, .faces + .face { margin-inline-start: calc(var(--size) * -0.2) }
+  .faces > * + *, .faces + .face { margin-inline-start: calc(var(--size) * -0.1) }
   .face {
     position: relative; display: inline-grid; place-items: center; flex: none;
     width: var(--size); height: var(--size); border-radius: 50%;
@@ -40,18 +40,17 @@ export function paint(node, { color }) {
 }
 
 export function createFace() {
-  const letters = h('span')
   const picture = h('img', { alt: '', referrerpolicy: 'no-referrer', hidden: '' })
   picture.onload = () => (picture.hidden = false)
   picture.onerror = () => (picture.hidden = true)
-  const node = h('span', { class: 'face', part: 'face', 'aria-hidden': 'true' }, letters, picture, icon(MOON))
+  const node = h('span', { class: 'face', part: 'face', 'aria-hidden': 'true' }, picture, icon(MOON))
   /** @type {string | undefined} */
   let name
 
   /** @param {Profile} person */
   function update(person) {
     paint(node, person)
-    if (name !== person.name) setText(letters, initials((name = person.name)))
+    if (name !== person.name) node.dataset.initials = initials((name = person.name))
     // A reconnect is usually over in a moment, and showing it would be a flicker.
     if (person.status !== 'reconnecting') node.dataset.status = person.status
     if (!person.avatar) {

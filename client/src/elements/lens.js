@@ -20,6 +20,8 @@ export class Lens {
   #offered = []
   /** @type {number[]} */
   #scrolledTo = []
+  /** A camera set during an offer is its answer, even if the application has limited the zoom. */
+  #offering = false
   #offer
 
   /** @param {(camera: Camera) => void} offer Asks the application to use a camera. */
@@ -37,7 +39,7 @@ export class Lens {
    */
   setCamera({ x, y, zoom }) {
     const camera = { x, y, zoom }
-    const panned = ![this.camera, ...this.#offered].some((known) => equal(known, camera))
+    const panned = !this.#offering && ![this.camera, ...this.#offered].some((known) => equal(known, camera))
     this.camera = camera
     if (panned) this.stop()
     return panned
@@ -90,7 +92,9 @@ export class Lens {
     const next = arrived ? goal : { x: ease(from.x, goal.x), y: ease(from.y, goal.y), zoom: 1 / ease(1 / from.zoom, 1 / goal.zoom) }
     if (!arrived) this.#gliding = next
     this.#offered = [...this.#offered.slice(-7), next]
+    this.#offering = true
     this.#offer({ ...next })
+    this.#offering = false
     return !arrived
   }
 

@@ -1,0 +1,4 @@
+import { mount } from 'svelte'
+import Viewers from './Viewers.svelte'
+
+mount(Viewers, { target: document.querySelector('#app') })
