@@ -13,6 +13,7 @@ use utoipa::{
 
 #[derive(OpenApi)]
 #[openapi(
+    servers((url = ".", description = "Wherever this document is served, path prefix included")),
     components(schemas(Problem, ClientMessage, ServerEvent)),
     tags(
         (name = "viewers", description = "Who is viewing. A viewer is a person, however many tabs they have."),

@@ -45,7 +45,8 @@ impl Hub {
             self.store.rooms(partition, scope, after, limit + 1).await?.whole()
         };
         let mut rooms = try_join_all((0..self.partitions.len()).map(list)).await?.concat();
-        rooms.sort_unstable();
+        // Each partition's rooms are in order already, which the stable sort makes use of.
+        rooms.sort();
         let more = rooms.len() > limit;
         rooms.truncate(limit);
         let next = rooms.last().filter(|_| more).cloned();

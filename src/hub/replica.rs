@@ -127,11 +127,11 @@ impl Replica {
     }
 
     /// Asks for a repair. A suspended replica waits for `resume`.
-    pub fn suspect(&mut self, now: Instant) {
+    pub fn suspect(&mut self, repair_at: Instant) {
         match &mut self.standing {
             Standing::Suspended => {}
             Standing::Repairing { again, .. } => *again = true,
-            standing => *standing = Standing::Stale { repair_at: now },
+            standing => *standing = Standing::Stale { repair_at },
         }
     }
 
@@ -246,7 +246,8 @@ impl Replica {
             }
             (Outcome::Failed(changes), _) => {
                 room.write_failed(&changes, now);
-                self.suspect(now);
+                // The pause keeps a call that always fails from spinning, while repairs succeed.
+                self.suspect(now + retry_after / 20);
             }
             (Outcome::Repaired(_) | Outcome::Done, _) => {}
         }

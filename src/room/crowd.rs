@@ -22,9 +22,18 @@ const GROUPS: usize = 50;
 pub(super) struct View {
     /// Sorted.
     pub sample: Vec<PeerKey>,
+    /// Those of the sample who hold one of its places, rather than presenting or being followed.
+    placed: Vec<PeerKey>,
     sampled_at: Option<Instant>,
     /// The summary's edition, and its `cursorsMore`.
     summary: (u64, usize),
+}
+
+impl View {
+    pub fn retain(&mut self, keep: impl Fn(PeerKey) -> bool) {
+        self.sample.retain(|key| keep(*key));
+        self.placed.retain(|key| keep(*key));
+    }
 }
 
 pub(super) struct Crowd {
@@ -151,11 +160,13 @@ impl<'a> Usher<'a> {
         let followed = followed.filter(|&key| self.peers[key].is_present()).unwrap_or(own);
         let viewing =
             entry.state.viewing.as_ref().map(|viewing| self.sections.get(viewing).copied().unwrap_or(u32::MAX));
-        let interest = Interest { viewport: motion.viewport, viewing, exempt: [own, followed], held: &view.sample };
+        let interest = Interest { viewport: motion.viewport, viewing, exempt: [own, followed], held: &view.placed };
 
-        let mut sample = Vec::with_capacity(view.sample.len() + 1);
-        sample.extend(self.presenters.iter().chain([&followed]).filter(|&&key| key != own));
-        let more = self.sampler.choose(&interest, &mut sample);
+        let mut placed = Vec::with_capacity(view.placed.len());
+        let more = self.sampler.choose(&interest, &mut placed);
+        let pinned = self.presenters.iter().chain([&followed]).filter(|&&key| key != own);
+        let mut sample: Vec<_> = placed.iter().chain(pinned).copied().collect();
+        view.placed = placed;
         sample.sort_unstable();
         sample.dedup();
 

@@ -57,6 +57,7 @@ struct Pieces {
     text: Vec<u8>,
     peers: Vec<Piece>,
     events: Vec<(Option<ConnId>, Range<usize>)>,
+    has_leavings: bool,
 }
 
 #[derive(Default)]
@@ -70,7 +71,8 @@ struct Piece {
 impl Pieces {
     fn encode(room: &Room) -> Self {
         let (news, text) = (&room.news, Vec::with_capacity(32 * room.news.peers.len()));
-        let mut pieces = Self { text, peers: Vec::with_capacity(news.peers.len()), events: Vec::new() };
+        let mut pieces =
+            Self { text, peers: Vec::with_capacity(news.peers.len()), events: Vec::new(), has_leavings: false };
         for peer in news.peers.iter().map(|&key| &room.peers[key]) {
             let (id, mut piece) = (peer.entry.id, Piece::default());
             match (peer.shown, peer.gone) {
@@ -88,6 +90,7 @@ impl Pieces {
                 }
                 _ => {}
             }
+            pieces.has_leavings |= peer.gone.is_some();
             pieces.peers.push(piece);
         }
         pieces.events = news.events.iter().map(|event| (event.by, pieces.add(&ServerEvent::Event(event)))).collect();
@@ -200,11 +203,13 @@ impl Composer<'_> {
     /// The news of the member's sample, and then how the sample itself has changed.
     fn sample(&self, usher: &Usher, member: &mut Member, own: PeerKey, text: &mut Vec<u8>) {
         let (view, piece) = (&mut member.view, |key: &PeerKey| self.pieces.peers.get(self.peers[*key].news?));
-        if let Some(piece) = piece(&own) {
-            self.pieces.copy(&piece.entry, text);
+        // A member needs no news of its own cursor, unless that has been cleared.
+        let own_news = piece(&own).filter(|piece| !piece.entry.is_empty() || self.peers[own].cursor().is_none());
+        let news = own_news.into_iter().chain(view.sample.iter().filter_map(piece));
+        self.pieces.tell(news, Some(self.peers[own].entry.id), text);
+        if self.pieces.has_leavings {
+            view.retain(|key| self.peers[key].gone.is_none());
         }
-        self.pieces.tell(view.sample.iter().filter_map(piece), Some(self.peers[own].entry.id), text);
-        view.sample.retain(|&key| self.peers[key].gone.is_none());
         if !usher.is_due(view) {
             return;
         }

@@ -196,7 +196,7 @@ impl Room {
 
     /// The member's socket takes frames again.
     pub fn unblocked(&mut self, member: MemberKey, now: Instant) {
-        if self.members[member.0].stage == Stage::Behind {
+        if matches!(self.members[member.0].stage, Stage::New | Stage::Behind) {
             self.pace.want_frame(None, now);
         }
     }

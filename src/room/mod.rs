@@ -117,13 +117,14 @@ impl Room {
             gateway,
             rng: fastrand::Rng::with_seed(seed),
             epoch,
-            peers: Slab::new(),
+            // Many rooms never have a second entry.
+            peers: Slab::with_capacity(1),
             by_id: HashMap::new(),
             size: 0,
             gateways: HashMap::new(),
             credited: 0,
             missing_due: None,
-            members: Slab::new(),
+            members: Slab::with_capacity(1),
             tombstones: tombstones::Tombstones::default(),
             deadlines: BinaryHeap::new(),
             degraded: false,
@@ -212,7 +213,8 @@ impl Room {
         if self.peers[key].is_present() {
             self.roster_changed();
         }
-        if !fields.is_empty() {
+        // A summary can change with no field, when another of somebody's tabs becomes their best.
+        if !fields.is_empty() || self.is_crowd() {
             self.note(key, fields, now);
         }
     }

@@ -47,10 +47,10 @@ fn may_leave(truth: &Truth, life: &Life, reason: &str) -> bool {
         ended => ended.is_some(),
     };
     // In a fault, the gateway that an entry has moved from may not learn of that in time.
-    // Nor can it when a resume comes within a round trip of the grace's end.
+    // Nor can it when the resume comes within a round trip of the entry's end.
     let unheard = |pair: &&[Arc<Socket>]| {
-        let last_moment =
-            matches!(*pair[0].ended.lock(), Some((at, None)) if pair[1].opened + ROUND_TRIPS >= at + GRACE);
+        let end = pair[0].ended.lock().map(|(at, reason)| if reason.is_some() { at } else { at + GRACE });
+        let last_moment = end.is_some_and(|end| pair[1].opened + ROUND_TRIPS >= end);
         last_moment || truth.troubled_until.is_some_and(|until| until + LEASE > pair[1].opened)
     };
     let last = life.last().unwrap();
