@@ -17,6 +17,7 @@ mod problems;
 mod program;
 mod redis_use;
 mod rooms;
+mod stores;
 mod support;
 mod viewers;
 mod watching;

@@ -103,8 +103,9 @@ impl Connection {
         let Some(facts) = partition.data.write(room, write, self.tenant.tombstone) else { return Ok(None) };
         let (count, hello) = (facts.len(), matches!(write, Write::Changes(Changes { hello: true, .. })));
         if count > 0 || hello {
-            let after = partition.next_version();
-            let before = partition.data.set_version(room, after);
+            let next = partition.next_version();
+            // A bare hello leaves an unknown room unknown, at version 0.
+            let (before, after) = (partition.data.set_version(room, next), partition.data.version(room));
             let change = Arc::new(Change { before, after, hello: hello.then(|| self.tenant.lease.clone()), facts });
             partition.publish(room, Channel::Roster, None, || Heard::Change(room.clone(), change.clone()));
         }

@@ -29,6 +29,12 @@ local function parse_gone(line)
   return id and {id = id, turn = tonumber(turn), kicked = reason == 'kicked', line = line}
 end
 
+-- A line that is damaged counts as no entry.
+local function stored(id)
+  local entry = parse_put(redis.call('HGET', entries, id))
+  return entry and entry.id == id and entry
+end
+
 local function ends(tombstone, turn)
   return tombstone and (tombstone.kicked or turn <= tombstone.turn)
 end
@@ -40,7 +46,7 @@ end
 
 local function put(new)
   local tombstone = parse_gone(redis.call('HGET', tombstones, new.id))
-  local old = parse_put(redis.call('HGET', entries, new.id))
+  local old = stored(new.id)
   local same_owner = old and old.turn == new.turn and old.lease == new.lease
   if ends(tombstone, new.turn) or (old and not same_owner and new.turn <= old.turn) then return end
   if not same_owner or new.revision > old.revision then
@@ -56,7 +62,7 @@ local function put(new)
 end
 
 local function remove(new)
-  local entry = parse_put(redis.call('HGET', entries, new.id))
+  local entry = stored(new.id)
   local old = parse_gone(redis.call('HGET', tombstones, new.id))
   if entry and not ends(new, entry.turn) then return end
   if old and (old.kicked or not new.kicked and new.turn <= old.turn) then return end
@@ -71,7 +77,7 @@ end
 local function remove_held(index, holder, reason)
   for _, member in ipairs(starting_with(index, holder .. '\t' .. room, chunk)) do
     local id, user = member:match('^[^\t]*\t[^\t]*\t([^\t]*)\t?(.*)')
-    local entry = parse_put(redis.call('HGET', entries, id))
+    local entry = stored(id)
     redis.call('ZREM', index, member)
     if not entry then
       redis.call('HDEL', entries, id)
@@ -80,7 +86,8 @@ local function remove_held(index, holder, reason)
       remove(parse_gone(table.concat({'-', id, digits(entry.turn), reason}, '\t')))
     end
   end
-  if subject:sub(1, 1) == 'v' then
+  -- A kick's chunk may have ended before the viewer's entry, which then still needs its lease.
+  if subject:sub(1, 1) == 'v' and #starting_with(leases, subject, 1) == 0 then
     redis.call('DEL', subject_key)
     redis.call('ZREM', deadlines, subject)
   end
@@ -98,7 +105,7 @@ if verb == 'changes' or verb == 'repair' then
 elseif verb == 'hold' then
   local entry, held = parse_put(ARGV[10]), starting_with(leases, subject .. '\t' .. room, 1)[1]
   local held_id = held and held:match('^[^\t]*\t[^\t]*\t([^\t]*)')
-  if held_id and held_id ~= entry.id and parse_put(redis.call('HGET', entries, held_id)) then return nil end
+  if held_id and held_id ~= entry.id and stored(held_id) then return nil end
   if ends(parse_gone(redis.call('HGET', tombstones, entry.id)), entry.turn) then return nil end
   redis.call('SET', subject_key, 1, 'PXAT', digits(now + detail))
   redis.call('ZADD', deadlines, digits(now + detail), subject)
@@ -142,6 +149,8 @@ elseif verb == 'expire' and redis.call('HLEN', entries) <= 1 then
 end
 
 if verb == 'repair' then
+  -- It may have written the indexes anew without changing the room.
+  for _, key in ipairs({users, leases}) do redis.call('PEXPIRE', key, KEEP) end
   return {version, wait or ttl, redis.call('HVALS', entries), redis.call('HVALS', tombstones)}
 end
 return #facts

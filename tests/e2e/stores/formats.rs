@@ -1,0 +1,248 @@
+//! What lies in Redis. Two releases share it during a deploy, so the literals here must always parse: add to them,
+//! and never change them.
+
+use presenced::auth::Ban;
+use presenced::protocol::{MotionPatch, Number, Profile, Relayed, Role, State, Status};
+
+use super::rig::*;
+
+const ROOM_KEY: &str = "test:{0}:room:doc";
+const ROSTER: &str = "test:{0}:0:roster:doc";
+const MOTION: &str = "test:{0}:0:motion:doc";
+const BANS: &str = "test:{0}:0:bans:all";
+
+const PUT: &str = concat!(
+    "+\tc000001\t1800000000000000\t3\tg000000000001\tasha\t",
+    r#"{"id":"c000001","user":"asha","lease":"g000000000001","turn":1800000000000000,"revision":3,"#,
+    r#""since":1800000000000,"changed_at":1800000000500,"role":"presenter","#,
+    r##""profile":{"name":"Asha","avatar":"/a.png","color":"#7c3aed","info":{"team":1}},"##,
+    r#""state":{"status":"idle","viewing":"p1","activity":"typing","following":"c000002","spotlight":true},"#,
+    r#""reconnecting":true,"secret":"s"}"#,
+);
+const GONE: &str = "-\tc000002\t1800000000000000\ttimeout";
+const BATCH: &str = concat!(
+    r#"{"from":["g00000000000f",7],"motion":[["c000001",{"c":[1.5,2],"viewport":null,"selection":[1],"data":[1]}]],"#,
+    r#""events":[{"by":"c000001","userId":"asha","name":"wave","data":[1]}]}"#,
+);
+const BAN: &str = r#"{"user":"asha","rooms":"doc:*","at":1,"until":9000000000000}"#;
+const CARD: &str = r#"{"id":"g00000000000f","version":"0.1.0","connections":1,"rooms":2,"watchers":3,"draining":true}"#;
+
+/// What the literals mean.
+struct Meaning {
+    entry: Entry,
+    tombstone: Tombstone,
+    batch: Batch,
+    ban: Ban,
+    card: Card,
+}
+
+fn meaning() -> Meaning {
+    let text = |text: &str| Some(text.to_owned().try_into().unwrap());
+    let json = |text| Some(serde_json::from_str(text).unwrap());
+    let [name, avatar, color] = ["Asha", "/a.png", "#7c3aed"].map(|text| Some(text.into()));
+    let [viewing, activity, following] = ["p1", "typing", "c000002"].map(text);
+    let entry = Entry {
+        revision: 3,
+        changed_at: 1_800_000_000_500,
+        role: Role::Presenter,
+        profile: Profile { name, avatar, color, info: json(r#"{"team":1}"#) },
+        state: State { status: Status::Idle, viewing, activity, following, spotlight: true },
+        reconnecting: true,
+        secret: Some("s".into()),
+        ..entry(1, "asha", &"g000000000001".into())
+    };
+    let (cursor, one) = (Some(Some([Number(1.5), Number(2.0)])), Some(json("[1]")));
+    let batch = Batch {
+        from: Some(("g00000000000f".into(), 7)),
+        motion: vec![(entry.id, MotionPatch { cursor, viewport: Some(None), selection: one.clone(), data: one })],
+        events: vec![Relayed {
+            by: Some(entry.id),
+            user_id: Some(user("asha")),
+            name: text("wave").unwrap(),
+            data: json("[1]"),
+        }],
+    };
+    let (id, version) = ("g00000000000f".into(), "0.1.0".into());
+    Meaning {
+        tombstone: Tombstone { id: "c000002".parse().unwrap(), ..entry.tombstone(Reason::Timeout) },
+        entry,
+        batch,
+        ban: Ban { user: user("asha"), rooms: "doc:*".to_owned().try_into().ok(), at: 1, until: 9_000_000_000_000 },
+        card: Card { id, version, connections: 1, rooms: 2, watchers: 3, draining: true },
+    }
+}
+
+async fn start() -> (Rig, RoomId, Gateway) {
+    let (rig, room) = (Rig::start(Kind::Redis).await, room("doc"));
+    let a = rig.gateway_in(&room).await;
+    a.subscribe(&room, Channel::Motion).await.unwrap();
+    (rig, room, a)
+}
+
+async fn run(rig: &Rig, commands: &[&[&str]]) {
+    for command in commands {
+        rig.redis().call::<()>(command).await;
+    }
+}
+
+/// Plants the literals, with `tail` after each line of tabs and `field` in each object that is not a user's own.
+async fn literals_are_understood(tail: &str, field: &str) {
+    let ((rig, room, a), Meaning { entry, tombstone, batch, ban, card }) = (start().await, meaning());
+    let extend = |json: &str| {
+        let starts = ["id", "name", "status", "from", "c", "by", "user"].map(|first| format!("\"{first}\":"));
+        starts.iter().fold(json.to_owned(), |json, it| json.replace(&format!("{{{it}"), &format!("{{{field}{it}")))
+    };
+    let (put_line, gone_line, ban_line) = (extend(PUT), format!("{GONE}{tail}"), extend(BAN));
+    let commands: [&[&str]; _] = [
+        &["HSET", ROOM_KEY, "v", "6", "c000001", &put_line],
+        &["HSET", "test:{0}:gone:doc", "c000002", &gone_line],
+        &["ZADD", "test:{0}:rooms", "0", "doc"],
+        &["ZADD", "test:{0}:users", "0", "asha\tdoc\tc000001"],
+        &["ZADD", "test:{0}:leases", "0", "g000000000001\tdoc\tc000001\tasha"],
+        &["ZADD", "test:{0}:bans", "9000000000000", &ban_line],
+        &["SET", "test:{0}:bans-version", "9"],
+        &["ZADD", "test:{0}:deadlines", "9000000000000", "g00000000000f"],
+        &["HSET", "test:{0}:gateways", "g00000000000f", &extend(CARD)],
+        &["SPUBLISH", ROSTER, &format!("5\t6\tg00000000000f{tail}\x1e{gone_line}\x1e{put_line}")],
+        &["SPUBLISH", MOTION, &extend(BATCH)],
+        &["SPUBLISH", BANS, &format!("8\t9\x1e{ban_line}")],
+    ];
+    run(&rig, &commands).await;
+
+    let facts = vec![Fact::Gone(tombstone), put(&entry)];
+    let change = Change { before: 5, after: 6, hello: Some("g00000000000f".into()), facts: facts.clone() };
+    let bans = Heard::Bans { before: 8, after: 9, bans: vec![ban.clone()] };
+    assert_eq!(a.news().await, [Heard::Change(room.clone(), change.into()), Heard::Batch(room.clone(), batch), bans]);
+    assert_eq!((a.roster(&room).await.version, a.stored(&room).await), (6, by_id(facts)));
+    assert_eq!(a.bans().await, Ok((9, vec![ban])));
+    assert!(a.gateways().await.unwrap().contains(&card));
+    for scope in [Scope::Prefix("d"), Scope::User(&entry.user), Scope::Lease(&entry.lease)] {
+        assert_eq!(a.list(scope).await, std::slice::from_ref(&room));
+    }
+
+    // The scripts read them too.
+    assert_eq!(a.put(&room, &entry).await + a.put(&room, &a.entry(2, "ben")).await, 0);
+    assert_eq!(a.count(&room, Write::Kick(&entry.user)).await, 1);
+    assert_eq!(a.list(Scope::Lease(&entry.lease)).await, []);
+}
+
+#[tokio::test]
+async fn what_the_first_release_stores_and_publishes_is_understood() {
+    literals_are_understood("", "").await;
+}
+
+#[tokio::test]
+async fn fields_from_a_newer_release_are_passed_over() {
+    literals_are_understood("\tnew", r#""new":{"x":[null]},"#).await;
+}
+
+#[tokio::test]
+async fn what_is_stored_starts_as_the_first_release_expects() {
+    let ((rig, room, a), Meaning { entry, tombstone, .. }) = (start().await, meaning());
+    a.count(&room, Write::Changes(&Changes { removals: vec![tombstone], ..puts([&entry]) })).await;
+    let put_line: String = rig.redis().call(&["HGET", ROOM_KEY, "c000001"]).await;
+    let gone_line: String = rig.redis().call(&["HGET", "test:{0}:gone:doc", "c000002"]).await;
+    assert!(put_line.starts_with(PUT.trim_end_matches('}')), "{put_line}");
+    assert!(gone_line.starts_with(GONE), "{gone_line}");
+}
+
+/// Releases that disagreed would look for a room in different partitions, and give a viewer two entries.
+#[test]
+fn rooms_and_viewers_leases_hash_as_in_the_first_release() {
+    assert_eq!(room("ticket:42").stable_hash(), 595_425_750);
+    assert_eq!(Lease::of_viewer(&room("ticket:42"), &user("asha")).as_str(), "v7pUOTDoYrfAdNAOdsPGS");
+}
+
+const NONSENSE: [&str; 7] = ["", "\t", "nonsense", "{}", "+\tc000001", "-\tc000001\tx\tclosed", "+\tc1\t1\t1\tg\tu\t{"];
+
+#[tokio::test]
+async fn malformed_messages_spoil_no_others() {
+    let ((rig, room, a), Meaning { tombstone, ban, .. }) = (start().await, meaning());
+    for channel in [ROSTER, MOTION, BANS, "test:{0}:0:echo:g000000000001"] {
+        for message in NONSENSE.into_iter().filter(|message| *message != "{}") {
+            run(&rig, &[&["SPUBLISH", channel, message]]).await;
+        }
+        run(&rig, &[&["EVAL", r"redis.call('SPUBLISH', ARGV[1], '\255\254')", "0", channel]]).await;
+    }
+    let nonsense = NONSENSE.join("\x1e");
+    let change = format!("1\t2\t\x1e{nonsense}\x1e{}", GONE.replace("timeout", "newreason"));
+    run(&rig, &[&["SPUBLISH", ROSTER, &change], &["SPUBLISH", BANS, &format!("1\t2\x1e{nonsense}\x1e{BAN}")]]).await;
+
+    let facts = vec![Fact::Gone(Tombstone { reason: Reason::Closed, ..tombstone })];
+    let change = Heard::Change(room, Change { before: 1, after: 2, hello: None, facts }.into());
+    assert_eq!(a.news().await, [change, Heard::Bans { before: 1, after: 2, bans: vec![ban] }]);
+}
+
+#[tokio::test]
+async fn a_malformed_entry_spoils_no_others_and_is_mended_or_swept() {
+    let (rig, room, a) = start().await;
+    let (dead, sound, mended) = (rig.gateway().await, a.entry(100, "asha"), a.entry(101, "ben"));
+    let spoilt: Vec<_> = (0..NONSENSE.len()).map(|id| dead.entry(id, "chen")).collect();
+    dead.count(&room, Write::Changes(&puts(&spoilt))).await;
+    a.count(&room, Write::Changes(&puts([&sound, &mended]))).await;
+    for (entry, nonsense) in spoilt.iter().chain([&mended]).zip(NONSENSE.iter().cycle()) {
+        let id = entry.id.as_str();
+        run(&rig, &[&["HSET", ROOM_KEY, id, nonsense], &["HSET", "test:{0}:gone:doc", id, nonsense]]).await;
+    }
+    run(&rig, &[&["HSET", ROOM_KEY, "v", "nonsense"]]).await;
+    assert_eq!(a.roster(&room).await.entries, [sound.clone().into()]);
+
+    assert_eq!(by_id(a.repair(&room, &puts([&sound, &mended])).await.unwrap().facts), [put(&sound), put(&mended)]);
+    rig.run_out(&dead).await;
+    a.count(&room, Write::Expire(&dead.lease)).await;
+    assert_eq!(a.due(HOME, 10).await.unwrap(), []);
+    assert_eq!(a.list(Scope::User(&user("chen"))).await, []);
+    for entry in [sound, mended] {
+        assert_eq!(a.remove(&room, entry.tombstone(Reason::Closed)).await, 1);
+    }
+    assert_eq!(a.list(Scope::Prefix("")).await, []);
+}
+
+#[tokio::test]
+async fn a_key_of_another_type_spoils_only_its_own_room() {
+    let (rig, doc, a) = start().await;
+    let (other, entry) = (room("other"), a.entry(1, "asha"));
+    run(&rig, &[&["SET", ROOM_KEY, "nonsense"]]).await;
+    assert!(matches!(a.write(&doc, Write::Changes(&puts([&entry]))).await, Err(Error::Unreachable(_))));
+    assert_eq!(a.put(&other, &entry).await, 1);
+    let rosters = a.read(HOME, &[(doc, None), (other, None)], true).await.unwrap().whole().unwrap();
+    assert_eq!(rosters[1].as_ref().unwrap().entries, [entry.into()]);
+}
+
+#[tokio::test]
+async fn every_key_has_the_prefix_and_an_expiry_after_every_call() {
+    let (rig, room, a) = start().await;
+    let (entry, bot) = (a.entry(1, "asha"), viewer(2, "bot", &room));
+    let check = async |call| {
+        for key in rig.redis().call::<Vec<String>>(&["KEYS", "*"]).await {
+            let left: i64 = rig.redis().call(&["PTTL", &key]).await;
+            assert!(key.starts_with("test:{0}:") && left != -1, "{key} after {call}");
+        }
+    };
+    rig.empty().await;
+    a.count(&room, Write::Hold(&bot, LONG)).await;
+    check("a hold in an empty store").await;
+    a.count(&room, Write::Release(&bot.lease)).await;
+    check("a release").await;
+    a.beat().await;
+    check("a late renewal").await;
+    a.put(&room, &entry).await;
+    check("a put").await;
+    run(&rig, &[&["DEL", "test:{0}:users", "test:{0}:leases"]]).await;
+    a.repair(&room, &puts([&entry])).await.unwrap();
+    check("a repair of the indexes").await;
+    assert_eq!(a.count(&room, Write::Kick(&entry.user)).await, 1);
+    a.ban(&[meaning().ban]).await.unwrap();
+    check("a kick").await;
+}
+
+#[tokio::test]
+async fn a_read_can_keep_an_occupied_room_from_expiring() {
+    let (rig, room, a) = start().await;
+    a.put(&room, &a.entry(1, "asha")).await;
+    run(&rig, &[&["EXPIRE", ROOM_KEY, "100"]]).await;
+    for keep in [false, true] {
+        a.read(HOME, &[(room.clone(), None)], keep).await.unwrap();
+        assert_eq!(rig.redis().call::<i64>(&["TTL", ROOM_KEY]).await > 3600, keep);
+    }
+}

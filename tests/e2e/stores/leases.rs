@@ -1,0 +1,191 @@
+//! Gateways' leases: renewing, lapsing, settling and sweeping.
+
+use futures_util::future::join_all;
+
+use super::rig::*;
+
+on_both_stores! {
+    a_gateway_that_renews_in_time_stays_settled,
+    a_lease_that_is_gone_overdue_or_rolled_back_unsettles_its_gateway,
+    an_unsettled_gateway_settles_after_one_lease,
+    an_unsettled_gateway_sweeps_nobody,
+    a_new_gateway_takes_over_anothers_unsettled_time,
+    a_gateway_that_finds_nobody_alive_gives_the_others_a_head_start,
+    racing_sweepers_expire_each_entry_once,
+    a_live_lease_is_never_expired,
+    a_lease_is_expired_in_chunks,
+    due_keeps_to_its_limit_and_forgets_leases_that_hold_nothing,
+    only_live_gateways_are_listed_each_with_its_latest_card,
+}
+
+async fn a_gateway_that_renews_in_time_stays_settled(kind: Kind) {
+    let rig = Rig::start(kind).await;
+    let a = rig.connect(|_| {}).await;
+    assert!(!a.is_settled().await);
+    let sound = Renewed { lapsed: false, settles_in: Duration::ZERO, due: false, bans: 0 };
+    assert_eq!(a.beat().await, sound);
+    rig.age(&a, LONG * 6 / 10).await;
+    assert!(a.is_settled().await);
+    assert_eq!(a.beat().await, sound);
+}
+
+async fn a_lease_that_is_gone_overdue_or_rolled_back_unsettles_its_gateway(kind: Kind) {
+    let (rig, room) = (Rig::start(kind).await, room("doc"));
+    for (id, mishap) in ["emptied", "run out", "overdue", "rolled back"].into_iter().enumerate() {
+        rig.empty().await;
+        let a = rig.gateway().await;
+        match mishap {
+            "emptied" => rig.empty().await,
+            "run out" => rig.run_out(&a).await,
+            "overdue" => rig.age(&a, LONG * 4 / 10).await,
+            _ => {
+                rig.save().await;
+                a.beat().await;
+                rig.roll_back().await;
+            }
+        }
+        let (entry, leaving) = (a.entry(id, "asha"), a.entry(9, "ben").tombstone(Reason::Closed));
+        let changes = Changes { removals: vec![leaving], ..puts([&entry]) };
+        assert!(!a.is_settled().await, "{mishap}");
+        assert_eq!(a.write(&room, Write::Changes(&changes)).await, Err(Error::Unsettled), "{mishap}");
+        assert_eq!(a.repair(&room, &changes).await.err(), Some(Error::Unsettled), "{mishap}");
+        assert_eq!(a.repair(&room, &puts([])).await.unwrap().settles_in, LONG, "{mishap}");
+        assert_eq!(a.remove(&room, leaving).await, 1, "{mishap}: a removal alone needs no lease");
+
+        let (first, second) = (a.beat().await, a.beat().await);
+        assert_eq!((first.lapsed, first.settles_in, second.lapsed), (true, LONG, false), "{mishap}");
+        assert!(second.settles_in > LONG / 2 && !a.is_settled().await, "{mishap}");
+        assert_eq!(a.put(&room, &entry).await, 1, "{mishap}: its people are written back meanwhile");
+    }
+}
+
+async fn an_unsettled_gateway_settles_after_one_lease(kind: Kind) {
+    let (rig, ttl) = (Rig::start(kind).await, ms(600));
+    let a = rig.connect(|tenant| tenant.ttl = ttl).await;
+    a.beat().await;
+    rig.empty().await;
+    let start = Instant::now();
+    eventually("the gateway to settle", async || a.beat().await.settles_in.is_zero()).await;
+    assert!(start.elapsed() >= ttl - ms(1));
+}
+
+async fn an_unsettled_gateway_sweeps_nobody(kind: Kind) {
+    let (rig, room) = (Rig::start(kind).await, room("doc"));
+    let (a, b) = (rig.gateway().await, rig.gateway().await);
+    let entry = a.entry(1, "asha");
+    a.put(&room, &entry).await;
+    rig.run_out(&a).await;
+    rig.run_out(&b).await;
+
+    assert_eq!(b.count(&room, Write::Expire(&a.lease)).await, 0);
+    b.beat().await;
+    assert_eq!(b.count(&room, Write::Expire(&a.lease)).await, 0);
+    assert_eq!(b.stored(&room).await, [put(&entry)]);
+}
+
+async fn a_new_gateway_takes_over_anothers_unsettled_time(kind: Kind) {
+    let rig = Rig::start(kind).await;
+    let (a, unharmed) = (rig.gateway().await, rig.gateway().await);
+    rig.run_out(&a).await;
+    a.beat().await;
+
+    let renewed = rig.connect(|_| {}).await.beat().await;
+    assert!(!renewed.lapsed && renewed.settles_in > LONG / 2 && renewed.settles_in <= LONG, "{renewed:?}");
+    assert_eq!(unharmed.beat().await.settles_in, Duration::ZERO);
+}
+
+async fn a_gateway_that_finds_nobody_alive_gives_the_others_a_head_start(kind: Kind) {
+    let (rig, head_start) = (Rig::start(kind).await, LONG / 3);
+    let wait = async || rig.connect(|tenant| tenant.head_start = head_start).await.beat().await.settles_in;
+    assert_eq!(wait().await, head_start);
+    assert!(wait().await > head_start / 2, "the second waits with the first");
+
+    rig.empty().await;
+    rig.gateway().await;
+    assert_eq!(wait().await, Duration::ZERO);
+
+    rig.empty().await;
+    rig.age(&rig.gateway().await, LONG * 4 / 10).await;
+    assert_eq!(wait().await, head_start, "one that is overdue vouches for nothing");
+}
+
+async fn racing_sweepers_expire_each_entry_once(kind: Kind) {
+    let (rig, room) = (Rig::start(kind).await, room("doc"));
+    let (dead, sweepers) = (rig.gateway().await, join_all((0..4).map(|_| rig.gateway_in(&room))).await);
+    let (entries, survivor) = ([1, 2, 3].map(|id| dead.entry(id, "asha")), sweepers[0].entry(4, "asha"));
+    dead.count(&room, Write::Changes(&puts(&entries))).await;
+    sweepers[0].put(&room, &survivor).await;
+    rig.run_out(&dead).await;
+    for sweeper in &sweepers {
+        sweeper.news().await;
+        assert!(sweeper.beat().await.due);
+        assert_eq!(sweeper.due(HOME, 10).await.unwrap(), [(dead.lease.clone(), room.clone())]);
+    }
+
+    let counts = join_all(sweepers.iter().map(|sweeper| sweeper.count(&room, Write::Expire(&dead.lease)))).await;
+    assert_eq!(counts.iter().sum::<usize>(), 3);
+    for sweeper in &sweepers {
+        assert_eq!(by_id(sweeper.facts().await), entries.each_ref().map(|entry| gone(entry, Reason::Expired)));
+    }
+    assert_eq!(sweepers[1].roster(&room).await.entries, [survivor.into()]);
+}
+
+async fn a_live_lease_is_never_expired(kind: Kind) {
+    let (rig, room) = (Rig::start(kind).await, room("doc"));
+    let (a, b) = (rig.gateway().await, rig.gateway().await);
+    a.put(&room, &a.entry(1, "asha")).await;
+    rig.age(&a, LONG / 10).await;
+    assert_eq!(b.due(HOME, 10).await.unwrap(), []);
+    assert_eq!(b.count(&room, Write::Expire(&a.lease)).await, 0);
+
+    rig.run_out(&a).await;
+    assert_eq!(b.due(HOME, 10).await.unwrap().len(), 1);
+    a.beat().await;
+    assert_eq!(b.count(&room, Write::Expire(&a.lease)).await, 0, "it was renewed after it was found due");
+}
+
+async fn a_lease_is_expired_in_chunks(kind: Kind) {
+    let (rig, room) = (Rig::start(kind).await, room("doc"));
+    let (dead, b) = (rig.gateway().await, rig.gateway().await);
+    let entries: Vec<_> = (0..CHUNK + 7).map(|id| dead.entry(id, &format!("user {id}"))).collect();
+    dead.count(&room, Write::Changes(&puts(&entries))).await;
+    rig.run_out(&dead).await;
+    for count in [CHUNK, 7, 0] {
+        assert_eq!(b.due(HOME, 10).await.unwrap().len(), count.min(1));
+        assert_eq!(b.count(&room, Write::Expire(&dead.lease)).await, count);
+    }
+    assert_eq!(b.list(Scope::Prefix("")).await, []);
+}
+
+async fn due_keeps_to_its_limit_and_forgets_leases_that_hold_nothing(kind: Kind) {
+    let rig = Rig::start(kind).await;
+    let (idle, dead, b) = (rig.gateway().await, rig.gateway().await, rig.gateway().await);
+    let due = ["a", "b", "c"].map(|id| (dead.lease.clone(), room(id)));
+    for (_, room) in &due {
+        dead.count(room, Write::Changes(&puts(&[dead.entry(1, "asha"), dead.entry(2, "ben")]))).await;
+    }
+    rig.run_out(&idle).await;
+    rig.run_out(&dead).await;
+
+    assert_eq!(b.due(HOME, 2).await.unwrap(), due[..2]);
+    assert_eq!(b.due(HOME, 9).await.unwrap(), due);
+    for (lease, room) in &due {
+        b.count(room, Write::Expire(lease)).await;
+    }
+    assert!(b.beat().await.due);
+    assert_eq!(b.due(HOME, 9).await.unwrap(), []);
+    assert!(!b.beat().await.due);
+}
+
+async fn only_live_gateways_are_listed_each_with_its_latest_card(kind: Kind) {
+    let rig = Rig::start(kind).await;
+    let (mut a, b) = (rig.gateway().await, rig.gateway().await);
+    a.card = Card { version: "1.2.3".into(), connections: 7, rooms: 2, watchers: 1, draining: true, ..a.card };
+    a.beat().await;
+    let mut cards = b.gateways().await.unwrap();
+    cards.sort_by_key(|card| card.id.clone());
+    assert_eq!(cards, [a.card.clone(), b.card.clone()]);
+
+    rig.run_out(&a).await;
+    assert_eq!(b.gateways().await.unwrap(), std::slice::from_ref(&b.card));
+}

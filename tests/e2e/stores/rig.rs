@@ -1,0 +1,251 @@
+//! A store of either kind, and gateways that speak to it with no hub in between.
+
+use std::cell::Cell;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+pub use presenced::protocol::{Reason, RoomId, UserId};
+pub use presenced::room::{Batch, Changes, Entry, Fact, Lease, Tombstone};
+use presenced::store::memory::{Data, Memory};
+pub use presenced::store::{CHUNK, Card, Change, Channel, Error, HOME, Heard, Renewed, Roster, Scope, Write};
+use presenced::store::{Store, Tenant, redis};
+
+use crate::support::{self, PATIENCE, Redis};
+pub use crate::support::{Duration, Instant, Store as Kind, eventually, ms, sleep};
+pub(super) use support::on_both_stores;
+
+/// Longer than any test, so that only what a test ends runs out.
+pub const LONG: Duration = Duration::from_secs(600);
+
+pub fn wall() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64
+}
+
+pub fn room(id: &str) -> RoomId {
+    id.parse().unwrap()
+}
+
+pub fn user(id: &str) -> UserId {
+    id.parse().unwrap()
+}
+
+pub fn entry(id: usize, of: &str, lease: &Lease) -> Entry {
+    Entry::new(format!("c{id:06}").parse().unwrap(), user(of), lease.clone(), 1_800_000_000_000)
+}
+
+/// The entry of a viewer with no socket.
+pub fn viewer(id: usize, of: &str, room: &RoomId) -> Arc<Entry> {
+    entry(id, of, &Lease::of_viewer(room, &user(of))).into()
+}
+
+pub fn puts<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Changes {
+    Changes { puts: entries.into_iter().cloned().map(Arc::new).collect(), ..Changes::default() }
+}
+
+pub fn put(entry: &Entry) -> Fact {
+    Fact::Put(entry.clone().into())
+}
+
+pub fn gone(entry: &Entry, reason: Reason) -> Fact {
+    Fact::Gone(entry.tombstone(reason))
+}
+
+/// For facts whose order is not promised.
+pub fn by_id(mut facts: Vec<Fact>) -> Vec<Fact> {
+    facts.sort_by_key(|fact| match fact {
+        Fact::Put(entry) => entry.id,
+        Fact::Gone(tombstone) => tombstone.id,
+    });
+    facts
+}
+
+enum Backend {
+    Memory { memory: Arc<Memory>, saved: Box<Cell<Data>> },
+    Redis(Box<Redis>),
+}
+
+pub struct Rig {
+    backend: Backend,
+    leases: Cell<u64>,
+}
+
+impl Rig {
+    pub async fn start(kind: Kind) -> Self {
+        let backend = match kind {
+            Kind::Memory => Backend::Memory { memory: Memory::new(1, wall), saved: Box::default() },
+            Kind::Redis => Backend::Redis(Redis::start().await.into()),
+        };
+        Self { backend, leases: Cell::new(0) }
+    }
+
+    pub fn redis(&self) -> &Redis {
+        let Backend::Redis(redis) = &self.backend else { panic!("not on Redis") };
+        redis
+    }
+
+    /// A gateway with a long lease, renewed once.
+    pub async fn gateway(&self) -> Gateway {
+        let gateway = self.connect(|_| {}).await;
+        gateway.beat().await;
+        gateway
+    }
+
+    /// A gateway that hears the roster of `room`.
+    pub async fn gateway_in(&self, room: &RoomId) -> Gateway {
+        let gateway = self.gateway().await;
+        gateway.subscribe(room, Channel::Roster).await.unwrap();
+        gateway
+    }
+
+    /// A gateway that attends, and has yet to renew.
+    pub async fn connect(&self, adjust: impl FnOnce(&mut Tenant)) -> Gateway {
+        self.leases.set(self.leases.get() + 1);
+        let heard = Arc::new(Mutex::new(Vec::new()));
+        let inbox = heard.clone();
+        let mut tenant = Tenant {
+            lease: Lease::of_gateway(self.leases.get() << 16),
+            ttl: LONG,
+            head_start: Duration::ZERO,
+            tombstone: LONG,
+            listener: Arc::new(move |message| inbox.lock().push(message)),
+        };
+        adjust(&mut tenant);
+        let card = Card { id: tenant.lease.as_str().into(), ..Card::default() };
+        let lease = tenant.lease.clone();
+        let store = match &self.backend {
+            Backend::Memory { memory, .. } => memory.connect(tenant),
+            Backend::Redis(server) => {
+                redis::Redis::connect(redis::Settings::new(&server.url(), "test".into(), PATIENCE).unwrap(), tenant)
+            }
+        };
+        store.attend(HOME).await.unwrap();
+        Gateway { store, lease, card, beats: Cell::new(0), heard }
+    }
+
+    /// Leaves `left` of a gateway's lease, as if it had not renewed for the rest. Waiting would need a lease so short
+    /// that a busy machine could outlast it.
+    pub async fn age(&self, gateway: &Gateway, left: Duration) {
+        let twin = self.connect(|tenant| (tenant.lease, tenant.ttl) = (gateway.lease.clone(), left)).await;
+        twin.renew(HOME, gateway.beats.get(), &gateway.card).await.unwrap();
+    }
+
+    pub async fn run_out(&self, gateway: &Gateway) {
+        self.age(gateway, ms(1)).await;
+        outlast_a_millisecond().await;
+    }
+
+    /// Loses everything, as a restart does.
+    pub async fn empty(&self) {
+        match &self.backend {
+            Backend::Memory { memory, .. } => memory.with_data(HOME, |data| *data = Data::default()),
+            Backend::Redis(redis) => redis.call(&["FLUSHDB"]).await,
+        }
+    }
+
+    pub async fn save(&self) {
+        match &self.backend {
+            Backend::Memory { memory, saved } => saved.set(memory.with_data(HOME, |data| data.clone())),
+            Backend::Redis(redis) => {
+                for key in redis.call::<Vec<String>>(&["KEYS", "*"]).await {
+                    redis.call::<()>(&["COPY", &key, &key, "DB", "1"]).await;
+                }
+            }
+        }
+    }
+
+    /// Returns to what was saved, as a failover to a replica that lagged does.
+    pub async fn roll_back(&self) {
+        match &self.backend {
+            Backend::Memory { memory, saved } => memory.with_data(HOME, |data| *data = saved.take()),
+            Backend::Redis(redis) => redis.call(&["SWAPDB", "0", "1"]).await,
+        }
+    }
+}
+
+/// Redis counts whole milliseconds.
+pub async fn outlast_a_millisecond() {
+    sleep(ms(3)).await;
+}
+
+pub struct Gateway {
+    store: Arc<dyn Store>,
+    pub lease: Lease,
+    pub card: Card,
+    beats: Cell<u64>,
+    pub heard: Arc<Mutex<Vec<Heard>>>,
+}
+
+impl Deref for Gateway {
+    type Target = dyn Store;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.store
+    }
+}
+
+impl Gateway {
+    pub fn entry(&self, id: usize, of: &str) -> Entry {
+        entry(id, of, &self.lease)
+    }
+
+    pub async fn beat(&self) -> Renewed {
+        self.beats.set(self.beats.get() + 1);
+        self.renew(HOME, self.beats.get(), &self.card).await.unwrap()
+    }
+
+    /// How many facts a write published.
+    pub async fn count(&self, room: &RoomId, write: Write<'_>) -> usize {
+        self.write(room, write).await.unwrap().expect("not to be refused")
+    }
+
+    pub async fn put(&self, room: &RoomId, entry: &Entry) -> usize {
+        self.count(room, Write::Changes(&puts([entry]))).await
+    }
+
+    pub async fn remove(&self, room: &RoomId, tombstone: Tombstone) -> usize {
+        self.count(room, Write::Changes(&Changes { removals: vec![tombstone], ..Changes::default() })).await
+    }
+
+    pub async fn roster(&self, room: &RoomId) -> Roster {
+        self.read(HOME, &[(room.clone(), None)], false).await.unwrap().value.remove(0).unwrap()
+    }
+
+    /// The room's entries and tombstones.
+    pub async fn stored(&self, room: &RoomId) -> Vec<Fact> {
+        by_id(self.repair(room, &Changes::default()).await.unwrap().facts)
+    }
+
+    pub async fn list(&self, scope: Scope<'_>) -> Vec<RoomId> {
+        self.rooms(HOME, scope, None, 1000).await.unwrap().value
+    }
+
+    pub async fn is_settled(&self) -> bool {
+        let read = self.read(HOME, &[], false).await.unwrap().settled;
+        assert_eq!(self.rooms(HOME, Scope::Prefix(""), None, 1).await.unwrap().settled, read);
+        read
+    }
+
+    /// All that was published to this gateway since the last call, but for echoes. It renews, and since messages keep
+    /// their order, nothing more is on its way once that echo is back.
+    pub async fn news(&self) -> Vec<Heard> {
+        self.beat().await;
+        let echo = Heard::Echo { partition: HOME, beat: self.beats.get() };
+        eventually("the echo", async || self.heard.lock().contains(&echo)).await;
+        self.heard.lock().drain(..).filter(|heard| !matches!(heard, Heard::Echo { .. })).collect()
+    }
+
+    /// The news, which must all be changes.
+    pub async fn changes(&self) -> Vec<Change> {
+        let change = |heard| match heard {
+            Heard::Change(_, change) => Arc::unwrap_or_clone(change),
+            other => panic!("heard {other:?}"),
+        };
+        self.news().await.into_iter().map(change).collect()
+    }
+
+    pub async fn facts(&self) -> Vec<Fact> {
+        self.changes().await.into_iter().flat_map(|change| change.facts).collect()
+    }
+}
