@@ -44,6 +44,10 @@ pub struct Traffic {
 }
 
 impl Traffic {
+    pub fn messages(&self) -> u64 {
+        self.messages.get()
+    }
+
     pub fn count(&self, messages: usize, bytes: usize) {
         self.messages.inc_by(messages as u64);
         self.bytes.inc_by(bytes as u64);

@@ -2,6 +2,7 @@
 
 mod health;
 mod logs;
+mod nap;
 mod serve;
 mod token;
 
