@@ -25,7 +25,7 @@ pub struct Problem {
     #[schema(examples(400))]
     status: u16,
     /// The cause.
-    #[schema(examples("limit: must be from 0 to 1000"))]
+    #[schema(examples("limit: must be a whole number from 0 to 1000"))]
     detail: String,
 }
 

@@ -19,7 +19,7 @@ use utoipa::{IntoParams, ToSchema};
 #[into_params(parameter_in = Path)]
 pub struct InRoom {
     /// A room id.
-    #[param(value_type = String, example = "ticket:42")]
+    #[param(value_type = String, example = "ticket:42", min_length = 1, max_length = 256, pattern = r"^[^*\x00-\x1f\x7f-\x9f]+$")]
     pub room: RoomId,
 }
 
@@ -27,7 +27,7 @@ pub struct InRoom {
 #[into_params(parameter_in = Path)]
 pub struct OfUser {
     /// A user id.
-    #[param(value_type = String, example = "u_ben")]
+    #[param(value_type = String, example = "u_ben", min_length = 1, max_length = 256, pattern = r"^[^*\x00-\x1f\x7f-\x9f]+$")]
     pub user: UserId,
 }
 

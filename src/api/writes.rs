@@ -6,7 +6,7 @@ use super::{
     problem::{Problem, Result},
     viewers::{InRoom, OfUser},
 };
-use crate::protocol::{Event, Profile, RoomId, State, Status, Text, UserId};
+use crate::protocol::{Event, Profile, RoomId, State, Status, Text, UserId, whole};
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -18,14 +18,11 @@ use utoipa::ToSchema;
 #[schema(examples(json!({"ttl": 30, "name": "Triage bot", "activity": "replying"})))]
 pub struct Presence {
     /// Seconds until the viewer leaves, unless the call is repeated.
-    #[schema(minimum = 1, maximum = 3600, default = 30)]
-    ttl: Option<i64>,
-    #[schema(value_type = Option<String>)]
-    name: Option<Box<RawValue>>,
-    #[schema(value_type = Option<String>)]
-    avatar: Option<Box<RawValue>>,
-    #[schema(value_type = Option<String>)]
-    color: Option<Box<RawValue>>,
+    #[schema(value_type = Option<u32>, minimum = 1, maximum = 3600, default = 30)]
+    ttl: Option<f64>,
+    name: Option<String>,
+    avatar: Option<String>,
+    color: Option<String>,
     #[schema(value_type = Value, required = false)]
     info: Option<Box<RawValue>>,
     /// Any but `reconnecting`.
@@ -38,7 +35,7 @@ pub struct Presence {
 ///
 /// For server-rendered pages and bots. Repeating the call renews the viewer and replaces their fields.
 #[utoipa::path(put, path = "/v1/rooms/{room}/viewers/{user}", tag = "viewers", params(InRoom, OfUser),
-    request_body = Option<Presence>, responses((status = 204, description = "The viewer is in the room.")))]
+    request_body = Presence, responses((status = 204, description = "The viewer is in the room.")))]
 pub async fn put_viewer(
     _: Backend,
     api: Shared,
@@ -46,14 +43,14 @@ pub async fn put_viewer(
     Body(body): Body<Presence>,
 ) -> Result<StatusCode> {
     let Presence { ttl, name, avatar, color, info, status, viewing, activity } = body;
-    let ttl @ 1..=3600 = ttl.unwrap_or(30) else {
-        return Err(Problem::bad_request("ttl: must be from 1 to 3600 seconds"));
+    let Some(ttl @ 1..=3600) = ttl.map_or(Some(30), whole) else {
+        return Err(Problem::bad_request("ttl: must be whole seconds, from 1 to 3600"));
     };
     let status =
         status.unwrap_or_default().settable().map_err(|fault| Problem::bad_request(format_args!("status: {fault}")))?;
     let (profile, state) =
-        (Profile::lenient([name, avatar, color, info]), State { status, viewing, activity, ..State::default() });
-    api.hub.hold(&room, &user, profile, state, Duration::from_secs(ttl.unsigned_abs())).await?;
+        (Profile::lenient([name, avatar, color], info), State { status, viewing, activity, ..State::default() });
+    api.hub.hold(&room, &user, profile, state, Duration::from_secs(ttl.into())).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -38,6 +38,9 @@ impl FromStr for Grants {
     fn from_str(text: &str) -> Result<Self, String> {
         let grant = |text: &str| {
             let (pattern, role) = text.rsplit_once('=').ok_or_else(|| format!("`{text}` is not PATTERN=ROLE"))?;
+            if ["=watcher", "=viewer", "=editor", "=presenter"].iter().any(|role| pattern.contains(role)) {
+                return Err(format!("`{text}` holds several grants; put commas between them"));
+            }
             let role = Role::deserialize(StrDeserializer::<serde::de::value::Error>::new(role.trim()));
             Ok((pattern.trim().to_owned().try_into()?, role.map_err(|error| error.to_string())?))
         };

@@ -106,10 +106,11 @@ impl Verifier {
         if claims.sub.is_guest() {
             return Err(TokenError::Invalid("`sub` may not start with `guest:`".into()));
         }
+        let text = |raw: Option<Box<RawValue>>| serde_json::from_str(raw?.get()).ok();
         let millis = |seconds: f64| (seconds * 1000.0) as u64;
         Ok(Identity {
             user: claims.sub,
-            profile: Profile::lenient([claims.name, claims.avatar, claims.color, claims.info]),
+            profile: Profile::lenient([claims.name, claims.avatar, claims.color].map(text), claims.info),
             grants: claims.rooms,
             issued_at: claims.iat.map(millis),
             expires_at: Some(millis(claims.exp)),

@@ -205,7 +205,12 @@ impl Cli {
     pub fn read() -> Self {
         let tidy = |arg: Arg| {
             let Some(name) = arg.get_env().and_then(OsStr::to_str).map(String::from) else { return arg };
-            let arg = if std::env::var_os(&name).is_some_and(|value| is_blank(&value)) { arg.env(None) } else { arg };
+            // A line's end, as an environment file from Windows leaves it, is no part of a value.
+            let arg = match std::env::var(&name) {
+                Ok(value) if value.trim().is_empty() => arg.env(None),
+                Ok(value) if value.trim() != value => arg.env(None).default_value(value.trim().to_owned()),
+                _ => arg,
+            };
             arg.hide_env_values(true).value_name(name)
         };
         let matches = Self::command().mut_subcommands(|command| command.mut_args(tidy)).get_matches();
@@ -213,18 +218,13 @@ impl Cli {
     }
 }
 
-/// An empty variable is an unset one.
-pub fn is_blank(value: &OsStr) -> bool {
-    value.as_encoded_bytes().trim_ascii().is_empty()
-}
-
 fn address(text: &str) -> Result<SocketAddr, String> {
-    let mut addresses = text.trim().to_socket_addrs().map_err(|error| format!("{error}; write HOST:PORT"))?;
+    let mut addresses = text.to_socket_addrs().map_err(|error| format!("{error}; write HOST:PORT"))?;
     addresses.next().ok_or_else(|| "the host has no address".into())
 }
 
 fn span_or_zero(text: &str) -> Result<Duration, String> {
-    let span = humantime::parse_duration(text.trim()).map_err(|error| error.to_string())?;
+    let span = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     if span <= Duration::from_secs(3600) { Ok(span) } else { Err("must be at most 1h".into()) }
 }
 
@@ -233,7 +233,7 @@ fn span(text: &str) -> Result<Duration, String> {
 }
 
 fn count_in(text: &str, range: RangeInclusive<usize>) -> Result<usize, String> {
-    let count = text.trim().parse().ok().filter(|count| range.contains(count));
+    let count = text.parse().ok().filter(|count| range.contains(count));
     count.ok_or_else(|| format!("must be a whole number from {} to {}", range.start(), range.end()))
 }
 

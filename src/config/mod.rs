@@ -156,16 +156,8 @@ fn hub(flags: &Flags, shared: bool) -> hub::Settings {
 
 fn gateway(flags: &Flags, verifier: Verifier) -> Result<gateway::Settings> {
     let demo: Grants = if flags.demo { "demo:*=editor" } else { "" }.parse().map_err(|fault: String| anyhow!(fault))?;
-    let origins = flags
-        .guest_origins
-        .iter()
-        .flat_map(|origins| origins.split(','))
-        .map(|origin| origin.trim().trim_end_matches('/'));
-    let guest_origins: Vec<_> = origins.filter(|origin| !origin.is_empty()).map(String::from).collect();
-    for origin in &guest_origins {
-        let host = origin.split_once("://").map(|(_, host)| host).filter(|host| !host.contains(['/', '*']));
-        ensure!(host.is_some(), "PRESENCE_GUEST_ORIGINS: `{origin}` is not an origin, such as https://app.example");
-    }
+    let origins = flags.guest_origins.iter().flat_map(|origins| origins.split(',')).map(str::trim);
+    let guest_origins = origins.filter(|text| !text.is_empty()).map(origin).collect::<Result<_>>()?;
     Ok(gateway::Settings {
         verifier,
         public_rooms: demo.and(flags.public_rooms.clone().unwrap_or_default()),
@@ -185,4 +177,13 @@ fn gateway(flags: &Flags, verifier: Verifier) -> Result<gateway::Settings> {
         max_guests: flags.max_guests,
         max_user_sockets: flags.max_user_sockets,
     })
+}
+
+/// An origin as a browser spells it, which is with no default port.
+fn origin(text: &str) -> Result<String> {
+    let parts = text.trim_end_matches('/').split_once("://").filter(|(_, host)| !host.contains(['/', '*', ' ', ';']));
+    let (scheme, host) = parts
+        .with_context(|| format!("PRESENCE_GUEST_ORIGINS: `{text}` is not an origin, such as https://app.example"))?;
+    let default_port = if scheme.eq_ignore_ascii_case("https") { ":443" } else { ":80" };
+    Ok(format!("{scheme}://{}", host.trim_end_matches(default_port)))
 }

@@ -7,7 +7,8 @@ const MIN_KEY_BYTES: usize = 32;
 
 /// The variable `name`, or the content of the file that `name_FILE` names.
 pub fn read(name: &str) -> Result<Option<String>> {
-    let variable = |name: &str| env::var_os(name).filter(|value| !super::flags::is_blank(value));
+    // An empty variable is an unset one.
+    let variable = |name: &str| env::var_os(name).filter(|value| !value.as_encoded_bytes().trim_ascii().is_empty());
     let value = variable(name).map(|value| value.into_string().ok().with_context(|| format!("{name} is not UTF-8")));
     either(name, value.transpose()?, variable(&format!("{name}_FILE")).map(PathBuf::from))
 }

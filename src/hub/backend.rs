@@ -62,7 +62,11 @@ impl Hub {
         Ok(self.store.publish(room, &Batch { events: vec![event], ..Batch::default() }).await?)
     }
 
+    /// A backend shares the budget of the room's members here, if it is open.
     fn spend(&self, room: &RoomId, event: &Relayed) -> Result<(), Refusal> {
+        if let Some(open) = self.find_open(room) {
+            return open.state.lock().room.spend(event, now());
+        }
         let (mut budgets, settings) = (self.budgets.lock(), &self.settings.room);
         let mut budget: Budget = budgets.remove(room).map(|(_, budget)| budget).unwrap_or_default();
         let spent = budget.spend(event, settings, settings.steps.ticks[0], now());

@@ -77,7 +77,7 @@ pub struct Hub {
     bans: Bans,
     /// Numbers this gateway's motion batches.
     batches: AtomicU64,
-    /// What backends' events have cost lately, by room.
+    /// What backends' events have cost lately, in rooms that are not open here.
     budgets: Mutex<quick_cache::unsync::Cache<RoomId, Budget>>,
     was_ready: AtomicBool,
     draining: AtomicBool,
@@ -174,8 +174,11 @@ impl Hub {
         &self.partitions[self.store.partition_of(room)]
     }
 
+    fn find_open(&self, room: &RoomId) -> Option<Arc<OpenRoom>> {
+        self.partition_of(room).rooms.read().get(room).cloned()
+    }
+
     fn hear(&self, heard: Heard) {
-        let open = |room| self.partition_of(room).rooms.read().get(room).cloned();
         match heard {
             Heard::Echo { partition, beat } => {
                 self.partitions.get(partition).into_iter().for_each(|it| it.pulse.echo(beat))
@@ -183,7 +186,7 @@ impl Hub {
             Heard::Gap { partition } => self.partitions[partition].pulse.gap(),
             Heard::Bans { before, after, bans } => self.bans.follow(before, after, bans),
             Heard::Change(ref room, _) | Heard::Batch(ref room, _) => {
-                if let Some(room) = open(room) {
+                if let Some(room) = self.find_open(room) {
                     room.hear(heard);
                 }
             }

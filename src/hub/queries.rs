@@ -57,7 +57,7 @@ impl Hub {
 
     /// The step of the room's pace here, which is the first unless the room is open.
     pub fn step(&self, room: &RoomId) -> usize {
-        self.partition_of(room).rooms.read().get(room).map_or(0, |open| open.state.lock().room.step())
+        self.find_open(room).map_or(0, |open| open.state.lock().room.step())
     }
 
     /// In the order of their ids. The others' figures are as of their last renewal.

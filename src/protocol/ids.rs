@@ -118,7 +118,7 @@ fn id_schema(example: &str) -> RefOr<Schema> {
         .pattern(Some(r"^[^*\x00-\x1f\x7f-\x9f]+$"));
     let description = "1 to 256 bytes of UTF-8 with no control character and no `*`, and not `.` or `..`. \
                        An integer is the same id as its digits, and is answered as a string.";
-    let integer = ObjectBuilder::new().schema_type(Type::Integer);
+    let integer = ObjectBuilder::new().schema_type(Type::Integer).minimum(Some(i64::MIN)).maximum(Some(u64::MAX));
     Schema::from(OneOfBuilder::new().item(text).item(integer).description(Some(description)).examples([example])).into()
 }
 

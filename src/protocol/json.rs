@@ -76,3 +76,8 @@ pub fn from_object<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
         message[..message.floor_char_boundary(300)].to_owned()
     })
 }
+
+/// `60.0` is an integer in JSON, and is what Python makes of a duration.
+pub fn whole(number: f64) -> Option<u32> {
+    Some(number as u32).filter(|whole| f64::from(*whole) == number)
+}

@@ -17,7 +17,7 @@ pub use close::Close;
 pub use fields::{Motion, MotionPatch, Number, Patch, Point, Rect, Role, State, Status, Text, present};
 pub use ids::{ConnId, Pattern, RoomId, UserId, digest};
 pub use inbound::{ClientMessage, Event, Join, Message, WatchList};
-pub use json::{Json, from_object};
+pub use json::{Json, from_object, whole};
 pub use outbound::{Code, Group, Peer, Peers, Reason, Refusal, Relayed, ServerEvent, Summary};
 pub use profile::Profile;
 pub use viewer::{Filter, Limit, Listed, Rank, Timestamp, Viewer, Viewers};

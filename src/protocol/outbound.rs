@@ -32,7 +32,7 @@ pub enum ServerEvent<'a> {
     Changed {
         id: ConnId,
         #[serde(flatten)]
-        #[schema(value_type = Peer)]
+        #[schema(value_type = Peer, inline)]
         fields: Peer<'a>,
     },
     /// The newest positions. Frames are assembled from pieces of this, encoded one cursor at a time.

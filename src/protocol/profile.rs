@@ -42,14 +42,13 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// Keeps what is usable of `[name, avatar, color, info]`: a bad picture must not keep its owner out.
-    pub fn lenient([name, avatar, color, info]: [Option<Box<RawValue>>; 4]) -> Self {
-        let text = |raw: Option<Box<RawValue>>| serde_json::from_str::<String>(raw?.get()).ok();
-        let name = text(name).filter(|name| !name.trim().is_empty());
+    /// Keeps what is usable: a bad picture must not keep its owner out.
+    pub fn lenient([name, avatar, color]: [Option<String>; 3], info: Option<Box<RawValue>>) -> Self {
+        let name = name.filter(|name| !name.trim().is_empty());
         Self {
             name: name.map(|name| name[..name.floor_char_boundary(MAX_NAME_BYTES)].into()),
-            avatar: text(avatar).filter(|avatar| is_avatar(avatar)).map(Arc::from),
-            color: text(color).filter(|color| is_color(color)).map(Arc::from),
+            avatar: avatar.filter(|avatar| is_avatar(avatar)).map(Arc::from),
+            color: color.filter(|color| is_color(color)).map(Arc::from),
             info: info.filter(|info| info.get().len() <= MAX_INFO_BYTES).and_then(|info| info.try_into().ok()),
         }
     }

@@ -1,6 +1,6 @@
 //! Viewers, who are people rather than connections, and the questions asked about them.
 
-use super::{Bookmark, ConnId, Json, RoomId, Status, Text, UserId};
+use super::{Bookmark, ConnId, Json, RoomId, Status, Text, UserId, whole};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::Error};
 use serde_json::value::RawValue;
 use std::{
@@ -99,7 +99,7 @@ pub type Rank = Bookmark<(bool, u64, UserId)>;
 
 /// How many items to list.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema)]
-#[serde(try_from = "i64")]
+#[serde(try_from = "f64")]
 #[schema(value_type = u32, maximum = 1000)]
 pub struct Limit(pub usize);
 
@@ -108,11 +108,12 @@ impl Limit {
     pub const FACES: Self = Self(3);
 }
 
-impl TryFrom<i64> for Limit {
+impl TryFrom<f64> for Limit {
     type Error = &'static str;
 
-    fn try_from(limit: i64) -> Result<Self, Self::Error> {
-        usize::try_from(limit).ok().filter(|limit| *limit <= 1000).map(Self).ok_or("must be from 0 to 1000")
+    fn try_from(limit: f64) -> Result<Self, Self::Error> {
+        let limit = whole(limit).filter(|limit| *limit <= 1000);
+        limit.map(|limit| Self(limit as usize)).ok_or("must be a whole number from 0 to 1000")
     }
 }
 

@@ -169,10 +169,15 @@ impl Room {
         }
         let event =
             Relayed { by: Some(entry.id), user_id: Some(entry.user.clone()), name: event.name, data: event.data };
-        self.event_budget.spend(&event, &self.settings, self.pace.tick(), now)?;
+        self.spend(&event, now)?;
         self.publish_event(&event, now);
         self.queue_event(event, Some(key), now);
         Ok(())
+    }
+
+    /// Counts an event against what this gateway may relay to the room in one tick.
+    pub fn spend(&mut self, event: &Relayed, now: Instant) -> Result<(), Refusal> {
+        self.event_budget.spend(event, &self.settings, self.pace.tick(), now)
     }
 
     pub(super) fn queue_event(&mut self, event: Relayed, by: Option<PeerKey>, now: Instant) {
