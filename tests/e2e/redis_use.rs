@@ -148,7 +148,7 @@ async fn no_call_scans_the_keyspace() {
 }
 
 #[tokio::test]
-async fn a_bulk_query_takes_at_most_two_round_trips() {
+async fn a_bulk_query_takes_one_round_trip() {
     let redis = Redis::start().await;
     let tap = Tap::to(redis.address).await;
     let (gateway, writer) = (tap.gateway().await, Gateway::on(&redis, &[LEASE]).await);

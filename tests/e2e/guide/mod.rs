@@ -82,7 +82,7 @@ async fn a_reply_is_warned_of() {
     let _ben = guide.gateway.join_with("ticket:a/1", replying).await;
     guide.gateway.api().counts("ticket:a/1", 2).await;
     assert_eq!([warning("asha").await, warning("ben").await], ["Ben is replying", "null"]);
-    guide.gateway.kill();
+    guide.gateway.signal(Signal::SIGSTOP);
     assert_eq!(warning("asha").await, "null");
 }
 
@@ -97,7 +97,7 @@ async fn an_email_is_skipped_only_for_someone_who_is_looking() {
         [is_looking("asha").await, is_looking("ben").await, is_looking("cleo").await],
         ["True", "False", "False"]
     );
-    guide.gateway.kill();
+    guide.gateway.signal(Signal::SIGSTOP);
     assert_eq!(is_looking("asha").await, "False");
 }
 
