@@ -1,0 +1,87 @@
+//! A room and the least that ties it to a store. Real hubs, with their races, are tested by the simulation.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use presenced::protocol::RoomId;
+use presenced::room::{Batch, Lease, Room, Settings};
+use presenced::store::memory::Memory;
+use presenced::store::{Card, Channel, HOME, Heard, Store, Tenant, Write};
+
+/// The wall clock at the start of a run.
+pub const EPOCH: u64 = 1_800_000_000_000;
+
+pub struct Gateway {
+    pub room: Room,
+    pub flushed_at: Option<Instant>,
+    id: RoomId,
+    lease: Lease,
+    store: Arc<dyn Store>,
+    inbox: Arc<Mutex<Vec<Heard>>>,
+    batches: u64,
+}
+
+/// The memory store never waits.
+fn at_once<T>(call: impl Future<Output = presenced::store::Result<T>>) -> T {
+    call.now_or_never().unwrap().unwrap()
+}
+
+impl Gateway {
+    pub fn new(number: u64, memory: &Arc<Memory>, settings: Arc<Settings>, start: Instant) -> Self {
+        let (id, lease) = ("doc".parse::<RoomId>().unwrap(), Lease::of_gateway(number << 16));
+        let (inbox, day) = (Arc::new(Mutex::new(Vec::new())), Duration::from_secs(86_400));
+        let heard = inbox.clone();
+        let listener = Arc::new(move |message| heard.lock().push(message));
+        let tenant = Tenant { lease: lease.clone(), ttl: day, head_start: Duration::ZERO, tombstone: day, listener };
+        let store = memory.connect(tenant);
+        at_once(store.renew(HOME, 1, &Card::default()));
+        for channel in [Channel::Roster, Channel::Motion] {
+            at_once(store.subscribe(&id, channel));
+        }
+        let room = Room::new(id.clone(), settings, lease.clone(), number, (start, EPOCH));
+        Self { room, flushed_at: None, id, lease, store, inbox, batches: 0 }
+    }
+
+    pub fn write(&self, write: Write) {
+        at_once(self.store.write(&self.id, write));
+    }
+
+    /// Tells the store what is due.
+    pub fn send(&mut self, now: Instant) {
+        if let Some(batch) = self.room.take_batch() {
+            self.batches += 1;
+            at_once(self.store.publish(&self.id, &Batch { from: Some((self.lease.clone(), self.batches)), ..batch }));
+        }
+        if self.room.write_due().is_some_and(|due| due <= now) {
+            let changes = self.room.take_changes(now);
+            self.write(Write::Changes(&changes));
+        }
+    }
+
+    /// Learns what was published, and says whether there was anything.
+    pub fn hear(&mut self, now: Instant) -> bool {
+        let inbox = std::mem::take(&mut *self.inbox.lock());
+        for heard in &inbox {
+            match heard {
+                Heard::Change(_, change) => {
+                    change.facts.iter().for_each(|fact| self.room.learn(fact, now));
+                    if change.hello.as_ref().is_some_and(|sender| *sender != self.lease) {
+                        self.room.republish(now);
+                    }
+                }
+                // Twice, as after a resend.
+                Heard::Batch(_, batch) => (0..2).for_each(|_| self.room.learn_batch(batch.clone(), now)),
+                _ => {}
+            }
+        }
+        !inbox.is_empty()
+    }
+
+    pub fn repair(&mut self, now: Instant) {
+        let repaired = at_once(self.store.repair(&self.id, &self.room.take_all_changes(now)));
+        self.inbox.lock().clear();
+        self.room.repaired(&repaired.facts, true, now);
+    }
+}
