@@ -21,6 +21,5 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 20
-      - run: rustup component add clippy rustfmt
       - uses: Swatinem/rust-cache@v2
       - run: scripts/test
