@@ -33,7 +33,7 @@ export const REPAIRS = ['repair:300x5', 'repair:3000x5']
 
 // The costs part.
 export const COUNTED = ['lone', 'small', 'full']
-export const IDLE = ['1500x1x0', '15000x1x0']
+export const IDLE = ['15000x1x0']
 export const SIZING = { idle: '3000x5x0', moving: '200x5x1' }
 
 const compilesAsItRuns = peer => /^(node|socketio|yjs)/.test(peer)
@@ -43,9 +43,12 @@ const each = (peers, workloads, settings) => workloads.flatMap(workload => peers
   { peer, workload, RUNS: 1, WARMUP: 1, MEASURE: 2, ...(typeof settings === 'function' ? settings(peer, workload) : settings) }
 )))
 
-// Node needs longer to warm up, most of all under the light load of `lone`. The rivals drown in `crowd` every time.
+// One run does where no ratio is close: the Node baseline, and the rivals where they drown.
+const drowns = (peer, workload) => workload === 'crowd' ? RIVALS.includes(peer) : workload === 'small' && peer === 'socketio-redis'
+const repeats = (peer, workload) => peer === 'node' || drowns(peer, workload) ? 1 : 3
+// Node needs longer to warm up, most of all under the light load of `lone`.
 const moving = (peer, workload) => ({
-  RUNS: workload === 'crowd' && RIVALS.includes(peer) ? 1 : 3,
+  RUNS: repeats(peer, workload),
   WARMUP: compilesAsItRuns(peer) ? (workload === 'lone' ? 3 : 2) : 1,
 })
 // The window holds whole rounds of the peer's heartbeat: up to 30 s on Node, 4 s on presenced, none on the others.
@@ -60,18 +63,19 @@ export const PARTS = {
     ...each(REDIS_PEERS, MOVING_ON_REDIS, moving),
     ...each(PEERS, ['idle'], idle),
     ...each([...PEERS, ...REDIS_PEERS], ['storm']),
-    ...each([...STORES, 'floor', 'node', 'sockudo'], ['rest'], { RUNS: 3, MEASURE: 1 }),
+    ...each([...STORES, 'floor', 'node', 'sockudo'], ['rest'], peer => ({ RUNS: repeats(peer, 'rest'), MEASURE: 1 })),
   ],
   wide: [
-    ...each(STORES, ['crowd', ...STREAMS], stream),
+    ...each(['presenced'], ['crowd'], brief),
+    ...each(STORES, STREAMS, stream),
     ...each(STORES, [...STORMS, ...QUERIES, ...CALLS]),
     ...each(['presenced-redis'], [...SWEEPS, ...REPAIRS]),
   ],
   costs: [
     ...each([...STORES, 'floor'], COUNTED, { ...brief, SYSCALLS: 1 }),
     ...each(['presenced'], ['400x3x3'], { UNPINNED: 1 }),
-    ...each(['presenced'], IDLE, { MEASURE: 4 }),
-    ...each(['presenced-redis'], [...IDLE, SIZING.idle], { MEASURE: 4 }),
+    ...each(STORES, IDLE, { MEASURE: 4 }),
+    ...each(['presenced-redis'], [SIZING.idle], { MEASURE: 4 }),
     ...each(['presenced-redis'], [SIZING.moving]),
   ],
 }
