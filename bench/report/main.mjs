@@ -1,5 +1,5 @@
 // Measures, then prints the tables and writes them between their markers in the docs.
-import { readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { chart } from './chart.mjs'
 import { measure } from './measure.mjs'
 import { PARTS } from './plan.mjs'
@@ -23,7 +23,7 @@ if (!asked.map(measure).every(Boolean)) process.exitCode = 1
 
 const parts = Object.fromEntries(names.map(name => [name, load(name)]))
 const shown = new Set()
-for (const page of ['docs/benchmarks.md', 'README.md'].map(inRepository)) {
+for (const page of ['docs/benchmarks.md', 'README.md'].map(inRepository).filter(existsSync)) {
   writeFileSync(page, readFileSync(page, 'utf8').replace(BLOCK, (_, begin, name, end) => {
     const block = BLOCKS[name](parts)
     shown.add(block)
