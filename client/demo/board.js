@@ -41,9 +41,13 @@ export function showBoard(parent) {
   // Tabbing to a note that is off screen brings it into view.
   world.addEventListener('focusin', ({ target }) => {
     const [note, view] = [target, canvas].map((node) => node.getBoundingClientRect())
-    const inView = note.left >= view.left && note.right <= view.right && note.top >= view.top && note.bottom <= view.bottom
+    const inView =
+      note.left >= view.left && note.right <= view.right && note.top >= view.top && note.bottom <= view.bottom
     if (inView || !target.matches(':focus-visible')) return
-    move({ dx: (view.left + view.right - note.left - note.right) / 2, dy: (view.top + view.bottom - note.top - note.bottom) / 2 })
+    move({
+      dx: (view.left + view.right - note.left - note.right) / 2,
+      dy: (view.top + view.bottom - note.top - note.bottom) / 2,
+    })
   })
 
   shareSelections(page.joined.get(), canvas, notes)
@@ -82,7 +86,9 @@ function shareSelections(room, canvas, notes) {
       const [first] = holders
       node.ariaPressed = String(mine)
       node.classList.toggle('held', Boolean(first))
-      node.lastChild.textContent = first ? `${mine ? 'You' : first.name}${holders[1] ? ` +${holders.length - 1}` : ''}` : ''
+      node.lastChild.textContent = first
+        ? `${mine ? 'You' : first.name}${holders[1] ? ` +${holders.length - 1}` : ''}`
+        : ''
       if (!first) continue
       node.style.setProperty('--holder', first.color)
       node.style.setProperty('--on-holder', textColor(first.color))

@@ -22,28 +22,46 @@ const frame = (title, x, y, tint, texts) => ({
 })
 
 export const frames = [
-  frame('Ideas', 0, 0, ['yellow', 'orange', 'yellow', 'yellow'], [
-    'Show who is on a ticket before two people answer it',
-    'Faces in the file list',
-    'Follow the presenter during reviews',
-    'Warn before editing the same field',
-    'A quiet mode that hides cursors',
-    'Jump to where a teammate is',
-  ]),
-  frame('This week', 430, 0, ['blue', 'violet', 'violet', 'blue'], [
-    'Live cursors on the whiteboard',
-    '“2 others editing” on each section',
-    'Arrows for people off screen',
-    'Try it with 300 in one room',
-    'Carets in every text field',
-  ]),
-  frame('Shipped', 860, 0, ['green', 'green', 'pink', 'green'], [
-    'No ghosts after a crash',
-    'No flicker during a deploy',
-    'Many tabs, one person',
-    'Screen readers hear who joined',
-    'Dark mode',
-  ]),
+  frame(
+    'Ideas',
+    0,
+    0,
+    ['yellow', 'orange', 'yellow', 'yellow'],
+    [
+      'Show who is on a ticket before two people answer it',
+      'Faces in the file list',
+      'Follow the presenter during reviews',
+      'Warn before editing the same field',
+      'A quiet mode that hides cursors',
+      'Jump to where a teammate is',
+    ],
+  ),
+  frame(
+    'This week',
+    430,
+    0,
+    ['blue', 'violet', 'violet', 'blue'],
+    [
+      'Live cursors on the whiteboard',
+      '“2 others editing” on each section',
+      'Arrows for people off screen',
+      'Try it with 300 in one room',
+      'Carets in every text field',
+    ],
+  ),
+  frame(
+    'Shipped',
+    860,
+    0,
+    ['green', 'green', 'pink', 'green'],
+    [
+      'No ghosts after a crash',
+      'No flicker during a deploy',
+      'Many tabs, one person',
+      'Screen readers hear who joined',
+      'Dark mode',
+    ],
+  ),
   frame('Parking lot', 1750, 260, ['pink', 'orange'], ['You found the parking lot', 'Click an arrow to jump back']),
 ]
 
@@ -73,11 +91,53 @@ export const sections = [
 ]
 
 export const tickets = [
-  [1042, 'Charged twice for March', 'Billing', '4 min', 'Our card shows two charges of the same amount, a minute apart. Could you refund one and send a corrected invoice?'],
-  [1041, 'Export stops at 10,000 rows', 'Bug', '18 min', 'The CSV export ends after exactly 10,000 rows, with no warning. We need the full year for an audit on Friday.'],
-  [1039, 'Single sign-on sends us in circles', 'Urgent', '32 min', 'Since this morning, signing in returns to the login page. It affects everybody in our workspace.'],
-  [1036, 'Can we move to yearly billing?', 'Billing', '1 h', 'We would like to switch at the end of this month. Is the unused part of the monthly plan credited?'],
-  [1035, 'Dark mode for shared links', 'Idea', '2 h', 'Shared links always open in the light theme. It would be nice if they followed the system setting.'],
-  [1031, 'Webhook arrives twice', 'Bug', '3 h', 'About one delivery in a hundred is repeated. Is there an id that we can use to tell them apart?'],
-  [1028, 'Rename a workspace', 'Idea', '5 h', 'We changed our company name and cannot find where to change it in the settings.'],
+  [
+    1042,
+    'Charged twice for March',
+    'Billing',
+    '4 min',
+    'Our card shows two charges of the same amount, a minute apart. Could you refund one and send a corrected invoice?',
+  ],
+  [
+    1041,
+    'Export stops at 10,000 rows',
+    'Bug',
+    '18 min',
+    'The CSV export ends after exactly 10,000 rows, with no warning. We need the full year for an audit on Friday.',
+  ],
+  [
+    1039,
+    'Single sign-on sends us in circles',
+    'Urgent',
+    '32 min',
+    'Since this morning, signing in returns to the login page. It affects everybody in our workspace.',
+  ],
+  [
+    1036,
+    'Can we move to yearly billing?',
+    'Billing',
+    '1 h',
+    'We would like to switch at the end of this month. Is the unused part of the monthly plan credited?',
+  ],
+  [
+    1035,
+    'Dark mode for shared links',
+    'Idea',
+    '2 h',
+    'Shared links always open in the light theme. It would be nice if they followed the system setting.',
+  ],
+  [
+    1031,
+    'Webhook arrives twice',
+    'Bug',
+    '3 h',
+    'About one delivery in a hundred is repeated. Is there an id that we can use to tell them apart?',
+  ],
+  [
+    1028,
+    'Rename a workspace',
+    'Idea',
+    '5 h',
+    'We changed our company name and cannot find where to change it in the settings.',
+  ],
 ].map(([id, subject, tag, age, message]) => ({ id: String(id), room: `demo:ticket:${id}`, subject, tag, age, message }))

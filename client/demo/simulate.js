@@ -44,7 +44,8 @@ function* document(client, index) {
     const first = Math.floor(between(0, words.length - 12))
     for (const { index: start, 0: word } of words.slice(first, first + 12)) {
       const end = start + word.length
-      if (editing) room.updatePresence({ selection: { field: section.id, start: Math.random() < 0.5 ? start : end, end } })
+      if (editing)
+        room.updatePresence({ selection: { field: section.id, start: Math.random() < 0.5 ? start : end, end } })
       yield between(500, 1300)
     }
   }

@@ -18,7 +18,8 @@ export function showTickets(parent) {
 
   return (id) => {
     const ticket = tickets.find((each) => each.id === id) ?? tickets[0]
-    for (const link of page.querySelectorAll('a')) link.ariaCurrent = link.hash === `#tickets/${ticket.id}` ? 'true' : null
+    for (const link of page.querySelectorAll('a'))
+      link.ariaCurrent = link.hash === `#tickets/${ticket.id}` ? 'true' : null
     const pane = page.querySelector('#open-ticket')
     openTicket(pane, ticket)
     if (id) pane.scrollIntoView({ block: 'nearest' })

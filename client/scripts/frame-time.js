@@ -12,12 +12,19 @@ const SECONDS = 5
 const server = await startServer({ PRESENCE_CROWD_ABOVE: '100' })
 const browser = await launchBrowser()
 const peers = await Promise.all(
-  Array.from({ length: CURSORS }, (_, index) => joinAsPeer(server.url, 'demo:board', { token: server.token(`Person ${index}`) })),
+  Array.from({ length: CURSORS }, (_, index) =>
+    joinAsPeer(server.url, 'demo:board', { token: server.token(`Person ${index}`) }),
+  ),
 )
 const moving = setInterval(() => {
   for (const [index, peer] of peers.entries()) {
     const angle = performance.now() / 700 + index
-    peer.set({ c: [Math.round(600 + 10 * index * Math.cos(angle) + 60 * Math.sin(angle)), Math.round(260 + 250 * Math.sin(angle))] })
+    peer.set({
+      c: [
+        Math.round(600 + 10 * index * Math.cos(angle) + 60 * Math.sin(angle)),
+        Math.round(260 + 250 * Math.sin(angle)),
+      ],
+    })
   }
 }, 50)
 
@@ -33,10 +40,14 @@ await page.addInitScript(() => {
     })
 })
 await page.goto(server.url)
-await page.locator('[part=cursor]:visible').nth(CURSORS - 1).waitFor()
+await page
+  .locator('[part=cursor]:not([hidden]) [part=name]')
+  .nth(CURSORS - 1)
+  .waitFor()
 const session = await page.context().newCDPSession(page)
 await session.send('Performance.enable')
-const scriptSeconds = async () => (await session.send('Performance.getMetrics')).metrics.find(({ name }) => name === 'ScriptDuration').value
+const scriptSeconds = async () =>
+  (await session.send('Performance.getMetrics')).metrics.find(({ name }) => name === 'ScriptDuration').value
 
 const rows = {}
 for (const smoothing of ['ease', 'playback', 'predict']) {

@@ -17,7 +17,16 @@ const elements = {
   'presence-cursors': PresenceCursors,
   'presence-carets': PresenceCarets,
 }
-for (const [name, element] of Object.entries(elements)) if (!customElements.get(name)) customElements.define(name, element)
+for (const [name, element] of Object.entries(elements))
+  if (!customElements.get(name)) customElements.define(name, element)
 
 export { setLabels } from './elements/labels.js'
-export { PresenceActivity, PresenceAvatars, PresenceBadge, PresenceCarets, PresenceCursors, PresenceProvider, PresenceRoom }
+export {
+  PresenceActivity,
+  PresenceAvatars,
+  PresenceBadge,
+  PresenceCarets,
+  PresenceCursors,
+  PresenceProvider,
+  PresenceRoom,
+}

@@ -21,7 +21,8 @@ export function createOutbox(socket, room) {
 
   /** @param {string} field */
   const allowed = (field) => !FORBIDDEN[room.self()?.role ?? '']?.includes(field)
-  const unsent = () => Object.keys(wanted).filter((field) => allowed(field) && wanted[field] !== (sent[field] ?? 'null'))
+  const unsent = () =>
+    Object.keys(wanted).filter((field) => allowed(field) && wanted[field] !== (sent[field] ?? 'null'))
 
   /** @param {string[]} fields */
   const take = (fields) => Object.fromEntries(fields.map((field) => [field, JSON.parse((sent[field] = wanted[field]))]))

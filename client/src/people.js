@@ -62,7 +62,10 @@ export function missingFrom(list, candidates) {
  * @param {string} name
  */
 export function initials(name) {
-  const [first, ...rest] = name.trim().replace(/^Anonymous (\S+)( \d+)?$/, '$1').split(/\s+/)
+  const [first, ...rest] = name
+    .trim()
+    .replace(/^Anonymous (\S+)( \d+)?$/, '$1')
+    .split(/\s+/)
   const letter = (word = '') => [...new Intl.Segmenter().segment(word)][0]?.segment ?? ''
   return (letter(first) + letter(rest.at(-1))).toUpperCase() || '?'
 }

@@ -20,7 +20,8 @@ test('B3: a dropped socket blinks no avatar, the leaver goes once, and my entry 
     room.setCursor({ x: 3, y: 4 })
     room.on('leave', ({ name }) => seen.log.push(`leave ${name}`))
     room.onCursors((cursors) => (window.cursors = cursors.length))
-    const note = ({ addedNodes, removedNodes }) => [...addedNodes, ...removedNodes].map(({ ariaLabel }) => `moved ${ariaLabel}`)
+    const note = ({ addedNodes, removedNodes }) =>
+      [...addedNodes, ...removedNodes].map(({ ariaLabel }) => `moved ${ariaLabel}`)
     const faces = document.querySelector('presence-avatars').shadowRoot.querySelector('.faces')
     new MutationObserver((changes) => seen.log.push(...changes.flatMap(note))).observe(faces, { childList: true })
   })
@@ -37,9 +38,15 @@ test('B3: a dropped socket blinks no avatar, the leaver goes once, and my entry 
   link.restore()
 
   const fields = ['id', 'status', 'viewing', 'activity', 'selection', 'data', 'cursor']
-  await eventually(() => fields.map((field) => ben.sees('Asha', field)), [id, 'active', 'Pricing', 'editing', [1], { tool: 'pen' }, [3, 4]])
+  await eventually(
+    () => fields.map((field) => ben.sees('Asha', field)),
+    [id, 'active', 'Pricing', 'editing', [1], { tool: 'pen' }, [3, 4]],
+  )
   await shows(asha, () => [seen.log.toSorted(), window.cursors], [['leave Dev', 'moved Dev'], 1])
-  assert.deepEqual(ben.heard('left').map((left) => left.id), [dev.id])
+  assert.deepEqual(
+    ben.heard('left').map((left) => left.id),
+    [dev.id],
+  )
   assert.equal(asha.backend.requests.length, 1)
 })
 
@@ -53,14 +60,26 @@ test('tries are spaced by a growing, jittered wait, which coming online cuts sho
     return waits
   })
   link.cut()
-  waits.push(...(await shows(asha, () => window.waits, ({ length }) => length === 8)))
+  waits.push(
+    ...(await shows(
+      asha,
+      () => window.waits,
+      ({ length }) => length === 8,
+    )),
+  )
   const ceilings = [200, 400, 800, 1600, 3200, 6400, 10_000, 10_000]
   const shares = waits.map((wait, index) => wait / ceilings[index])
-  assert.ok(shares.every((share) => share >= 0.5 && share <= 1), `waited ${waits}`)
+  assert.ok(
+    shares.every((share) => share >= 0.5 && share <= 1),
+    `waited ${waits}`,
+  )
   assert.equal(new Set(shares).size, 8)
 
   link.restore()
-  assert.equal(await asha.evaluate(() => -seen.sockets.length + (dispatchEvent(new Event('online')), seen.sockets.length)), 1)
+  assert.equal(
+    await asha.evaluate(() => -seen.sockets.length + (dispatchEvent(new Event('online')), seen.sockets.length)),
+    1,
+  )
   await shows(asha, status, 'connected')
 })
 
@@ -79,7 +98,10 @@ test('an expiring token is replaced on the same socket, also when the first fetc
   Object.assign(asha.backend, { claims: { name: 'Asha Rao' }, failures: [500] })
   await shows(asha, () => room.self.get().name, 'Asha Rao')
   assert.equal(await asha.evaluate(socketCount), 1)
-  assert.deepEqual(asha.backend.requests.map(({ rooms, intent }) => [rooms, intent]), Array(3).fill([[world.room], 'join']))
+  assert.deepEqual(
+    asha.backend.requests.map(({ rooms, intent }) => [rooms, intent]),
+    Array(3).fill([[world.room], 'join']),
+  )
 })
 
 test('B6: a clock ten minutes fast, then slow, causes no refresh loop and loses nobody', async () => {
@@ -116,7 +138,12 @@ test('each close code is obeyed', async () => {
     await shows(asha, () => [seen.sockets.length, room.status.get()], [2, 'connected'])
     assert.equal(asha.backend.requests.length, code === 4401 ? 1 : 0, `tokens fetched after ${code}`)
   }
-  for (const [code, error] of [[1009, 'too_large'], [4400, 'invalid'], [4403, 'forbidden'], [4409, 'replaced']]) {
+  for (const [code, error] of [
+    [1009, 'too_large'],
+    [4400, 'invalid'],
+    [4403, 'forbidden'],
+    [4409, 'replaced'],
+  ]) {
     await rejoin(code)
     await shows(asha, () => [room.status.get(), seen.log], ['closed', [error]])
     await sleep(250)
@@ -162,7 +189,10 @@ test('degraded is a status, and unknown events are ignored', async () => {
   await asha.evaluate(() => (window.watched = client.watch('other')).subscribe(() => {}) && 0)
   const states = () => [room.status.get(), room.viewers().get().state, window.watched.get().state]
   await shows(asha, states, ['connected', 'live', 'live'])
-  link.inject([{ t: 'from the future', id: 'x' }, { t: 'degraded', on: true }])
+  link.inject([
+    { t: 'from the future', id: 'x' },
+    { t: 'degraded', on: true },
+  ])
   await shows(asha, states, ['degraded', 'stale', 'stale'])
   link.inject([{ t: 'degraded', on: false }])
   await shows(asha, states, ['connected', 'live', 'live'])

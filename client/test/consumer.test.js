@@ -14,18 +14,31 @@ const world = useWorld()
 const consumer = fileURLToPath(new URL('consumer', import.meta.url))
 
 async function run(command, ...args) {
-  const { stdout } = await promisify(execFile)(command, args, { cwd: consumer }).catch((error) => assert.fail(error.message + error.stdout))
+  const { stdout } = await promisify(execFile)(command, args, { cwd: consumer }).catch((error) =>
+    assert.fail(error.message + error.stdout),
+  )
   return stdout.trim()
 }
 
 before(async () => {
   const tarball = (await run('npm', 'pack', '../..')).split('\n').at(-1)
-  await run('npm', 'install', '--prefix', '.', '--no-save', '--no-package-lock', '--offline', '--no-audit', `./${tarball}`)
+  await run(
+    'npm',
+    'install',
+    '--prefix',
+    '.',
+    '--no-save',
+    '--no-package-lock',
+    '--offline',
+    '--no-audit',
+    `./${tarball}`,
+  )
 })
 
 const svelte = {
   name: 'svelte',
-  setup: ({ onLoad }) => onLoad({ filter: /\.svelte$/ }, ({ path }) => ({ contents: compile(readFileSync(path, 'utf8'), {}).js.code })),
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /\.svelte$/ }, ({ path }) => ({ contents: compile(readFileSync(path, 'utf8'), {}).js.code })),
 }
 
 /** Bundles an application, and returns a function that opens it as somebody. */
@@ -39,13 +52,18 @@ async function bundle(entry) {
     const settings = JSON.stringify({ url: world.server.url, token: world.server.token(name, claims), id: world.room })
     const page = await world.visit('about:blank')
     await prepare?.(page)
-    await page.goto(world.serve(`<!doctype html><body data-settings='${settings}'><div id="app"></div><input id="other">
-      <script type="module" src="${script}"></script>`))
+    await page.goto(
+      world.serve(`<!doctype html><body data-settings='${settings}'><div id="app"></div><input id="other">
+      <script type="module" src="${script}"></script>`),
+    )
     return page
   }
 }
 
-const texts = (page, ...ids) => () => Promise.all(ids.map((id) => page.textContent(`#${id}`)))
+const texts =
+  (page, ...ids) =>
+  () =>
+    Promise.all(ids.map((id) => page.textContent(`#${id}`)))
 
 test('the types pass strict tsc in an application', async () => {
   assert.equal(await run('../../node_modules/.bin/tsc', '--project', '.'), '')
@@ -70,8 +88,14 @@ test('B1: React in StrictMode opens one socket, makes one entry, and runs each c
   await eventually(texts(ben, 'editing'), ['1'])
   cleo.send({ t: 'event', name: 'wave', data: null })
   await shows(asha, () => [window.counts.joins, window.counts.events], [1, 1])
-  assert.deepEqual(cleo.entries('Asha').map(({ viewing, data }) => [viewing, data]), [['Pricing', { tool: 'pen' }]])
-  assert.deepEqual(await asha.evaluate(() => seen.sockets.map(({ url }) => url.split('/').at(-1)).sort()), ['watch', 'ws'])
+  assert.deepEqual(
+    cleo.entries('Asha').map(({ viewing, data }) => [viewing, data]),
+    [['Pricing', { tool: 'pen' }]],
+  )
+  assert.deepEqual(await asha.evaluate(() => seen.sockets.map(({ url }) => url.split('/').at(-1)).sort()), [
+    'watch',
+    'ws',
+  ])
 
   await ben.evaluate(() => window.show('elsewhere'))
   await eventually(texts(asha, 'names', 'watched'), ['Cleo', '2'])
@@ -114,7 +138,12 @@ test('Svelte reads the stores with no adapter', async () => {
 test("CodeMirror draws the other's caret, named by the token, while their editor has focus", async () => {
   const open = await bundle('codemirror.ts')
   const [asha, ben] = [await open('Asha', {}, (page) => page.clock.install()), await open('Ben', { color: '#0e7490' })]
-  const carets = () => asha.locator('.cm-ySelectionCaret').evaluateAll((all) => all.map((caret) => [caret.querySelector('.cm-ySelectionInfo').textContent, caret.style.backgroundColor]))
+  const carets = () =>
+    asha
+      .locator('.cm-ySelectionCaret')
+      .evaluateAll((all) =>
+        all.map((caret) => [caret.querySelector('.cm-ySelectionInfo').textContent, caret.style.backgroundColor]),
+      )
   const bensCaret = [['Ben', 'rgb(14, 116, 144)']]
 
   await ben.locator('.cm-content').click()
@@ -137,7 +166,10 @@ test("CodeMirror draws the other's caret, named by the token, while their editor
   const { selection } = (await world.peer('Cleo')).entries('Ben')[0]
   await world.peer('Mallory', { selection: { yjs: selection.yjs, state } })
   await world.peer('Dev', { selection: { yjs: 7, state } })
-  await shows(asha, () => [...window.awareness.getStates().values()].slice(1).map(({ user }) => user.name), ['Ben', 'Dev'])
+  await shows(asha, () => [...window.awareness.getStates().values()].slice(1).map(({ user }) => user.name), [
+    'Ben',
+    'Dev',
+  ])
   await ben.evaluate(() => window.unbind())
   await eventually(carets, [])
 })

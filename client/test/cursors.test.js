@@ -154,7 +154,10 @@ test('a page that limits the zoom it is offered goes on following', async () => 
 })
 
 test('with no camera, following scrolls, and scrolling ends it', async () => {
-  const [asha, ben] = [await openBoard('Asha', { camera: false }), await world.peer('Ben', { viewport: [0, 2000, 400, 300] })]
+  const [asha, ben] = [
+    await openBoard('Asha', { camera: false }),
+    await world.peer('Ben', { viewport: [0, 2000, 400, 300] }),
+  ]
   await asha.getByRole('button', { name: 'Ben' }).click()
   await shows(asha, () => document.querySelector('#board').scrollTop, 2000)
   ben.set({ viewport: [0, 900, 400, 300] })
@@ -165,12 +168,21 @@ test('with no camera, following scrolls, and scrolling ends it', async () => {
 })
 
 test('two people who follow each other come to rest', async () => {
-  const [asha, ben] = [await openBoard('Asha'), await openBoard('Ben', { browserOptions: { viewport: { width: 300, height: 600 } } })]
+  const [asha, ben] = [
+    await openBoard('Asha'),
+    await openBoard('Ben', { browserOptions: { viewport: { width: 300, height: 600 } } }),
+  ]
   await asha.getByRole('button', { name: 'Ben', exact: true }).click()
   await ben.getByRole('button', { name: 'Asha', exact: true }).click()
   await shows(asha, camera, { x: -100, y: 0, zoom: 1 })
   await sleep(400)
-  assert.deepEqual([await asha.evaluate(camera), await ben.evaluate(camera)], [{ x: -100, y: 0, zoom: 1 }, { x: 0, y: 0, zoom: 1 }])
+  assert.deepEqual(
+    [await asha.evaluate(camera), await ben.evaluate(camera)],
+    [
+      { x: -100, y: 0, zoom: 1 },
+      { x: 0, y: 0, zoom: 1 },
+    ],
+  )
 })
 
 test('in a crowd, somebody outside the sample can be followed, and somebody gone cannot', async () => {
@@ -190,7 +202,10 @@ test('a spotlight leads everybody, and one who declines is left alone until the 
   const [asha, ben] = [await openBoard('Asha'), await openBoard('Ben', { browserOptions: { reducedMotion: 'reduce' } })]
   const presenter = await world.person('Pat', { claims: { role: 'presenter' } })
   const present = (x, on = true) =>
-    presenter.evaluate(([x, on]) => [room.setViewport({ x, y: 0, width: 400, height: 300 }), room.setSpotlight(on)], [x, on])
+    presenter.evaluate(
+      ([x, on]) => [room.setViewport({ x, y: 0, width: 400, height: 300 }), room.setSpotlight(on)],
+      [x, on],
+    )
   const x = () => window.overlay.camera.x
 
   await present(1000)

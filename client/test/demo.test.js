@@ -17,7 +17,8 @@ async function open(name, options = DESKTOP, url = world.server.url) {
   await page.getByRole('button', { name: '(you)' }).waitFor()
   return page
 }
-const myName = async (page) => (await page.getByRole('button', { name: '(you)' }).getAttribute('aria-label')).split(' (')[0]
+const myName = async (page) =>
+  (await page.getByRole('button', { name: '(you)' }).getAttribute('aria-label')).split(' (')[0]
 const inRoom = async (room) => (await world.server.rest('GET', `/v1/rooms/${room}/viewers?limit=0`)).count
 const transform = (page) => () => page.locator('#world').evaluate(({ style }) => style.transform)
 
@@ -26,20 +27,34 @@ for (const [size, options] of Object.entries({ desktop: DESKTOP, phone: PHONE })
     // A still scene with every kind of mark in it.
     await world.peer('Ben', { room: 'demo:board', c: [300, 300], selection: 'Ideas 0' })
     await world.peer('Cleo', { room: 'demo:board', c: [9000, 300] })
-    await Promise.all(['idle', 'away', 'idle', 'away', 'idle'].map((status, index) => world.peer(`Guest ${index}`, { room: 'demo:board', status })))
+    await Promise.all(
+      ['idle', 'away', 'idle', 'away', 'idle'].map((status, index) =>
+        world.peer(`Guest ${index}`, { room: 'demo:board', status }),
+      ),
+    )
     const selection = { field: 'pricing', start: 12, end: 16 }
     await world.peer('Ben', { room: 'demo:document', viewing: 'Pricing', activity: 'editing', selection })
     await world.peer('Ben', { room: 'demo:ticket:1042', activity: 'replying' })
 
     const page = await open('board', options)
     await page.evaluate(axe.source)
-    for (const [name, mark] of [['Whiteboard', '[part=arrow]:visible'], ['Document', '[part=selection]'], ['Tickets', 'a >> text=Ben is replying']]) {
+    for (const [name, mark] of [
+      ['Whiteboard', '[part=arrow]:visible'],
+      ['Document', '[part=selection]'],
+      ['Tickets', 'a >> text=Ben is replying'],
+    ]) {
       await page.getByRole('link', { name }).click()
       await page.locator(mark).first().waitFor()
       for (const colorScheme of ['light', 'dark']) {
         await page.emulateMedia({ colorScheme })
         const { violations } = await page.evaluate(() => window.axe.run())
-        assert.deepEqual(violations.flatMap(({ id, nodes }) => nodes.map(({ target, failureSummary }) => `${id} ${target} ${failureSummary}`)), [], `${name}, ${colorScheme}`)
+        assert.deepEqual(
+          violations.flatMap(({ id, nodes }) =>
+            nodes.map(({ target, failureSummary }) => `${id} ${target} ${failureSummary}`),
+          ),
+          [],
+          `${name}, ${colorScheme}`,
+        )
       }
       const widths = await page.evaluate(() => ['html', 'main'].map((name) => document.querySelector(name).scrollWidth))
       assert.deepEqual(widths, [options.viewport.width, options.viewport.width], name)
@@ -62,7 +77,10 @@ test('the whiteboard shares selections, pans, zooms, and follows until a drag', 
   const corner = (page) => page.locator('.frame').first().boundingBox()
   const led = await corner(first)
   assert.notEqual(await transform(first)(), home)
-  await eventually(() => corner(second), ({ x, width }) => Math.abs(x - led.x) < 2 && Math.abs(width - led.width) < 1)
+  await eventually(
+    () => corner(second),
+    ({ x, width }) => Math.abs(x - led.x) < 2 && Math.abs(width - led.width) < 1,
+  )
 
   await second.mouse.move(600, 500)
   await second.mouse.down()
@@ -77,8 +95,15 @@ test('two fingers zoom the whiteboard', async () => {
   const zoom = async () => parseInt(await page.locator('#zoom-fit').textContent())
   const before = await zoom()
   const session = await page.context().newCDPSession(page)
-  for (const [type, spread] of [['touchStart', 40], ['touchMove', 60], ['touchMove', 80]]) {
-    await session.send('Input.dispatchTouchEvent', { type, touchPoints: [-1, 1].map((side) => ({ x: 187 + side * spread, y: 400 })) })
+  for (const [type, spread] of [
+    ['touchStart', 40],
+    ['touchMove', 60],
+    ['touchMove', 80],
+  ]) {
+    await session.send('Input.dispatchTouchEvent', {
+      type,
+      touchPoints: [-1, 1].map((side) => ({ x: 187 + side * spread, y: 400 })),
+    })
   }
   await eventually(zoom, (after) => Math.abs(after - 2 * before) <= 1)
 })
@@ -88,7 +113,10 @@ test('the document says "2 others editing" on a section, and relays its text', a
   for (const writer of writers) await writer.getByLabel('Pricing', { exact: true }).focus()
   await eventually(() => reader.locator('section [part=label]').allTextContents(), ['', '2 others editing', '', ''])
   await writers[0].keyboard.type('Free! ')
-  await eventually(() => reader.inputValue('#pricing'), (text) => text.includes('Free! '))
+  await eventually(
+    () => reader.inputValue('#pricing'),
+    (text) => text.includes('Free! '),
+  )
   assert.equal(await reader.locator('[part=caret]').count(), 2)
 })
 
@@ -108,14 +136,21 @@ test('the queue says who is viewing and replying, and a reply arrives', async ()
 
 test('a visitor who is alone can add simulated people to every page, also under a path prefix', async () => {
   const { hostname, port } = new URL(world.server.url)
-  const forward = ({ url, method, headers }) => request({ hostname, port, method, headers, path: url.replace('/presence', '') })
+  const forward = ({ url, method, headers }) =>
+    request({ hostname, port, method, headers, path: url.replace('/presence', '') })
   const proxy = createServer((asked, answer) => {
     if (!asked.url.startsWith('/presence/')) return answer.writeHead(404).end()
-    forward(asked).on('response', (got) => got.pipe(answer.writeHead(got.statusCode, got.headers))).end()
+    forward(asked)
+      .on('response', (got) => got.pipe(answer.writeHead(got.statusCode, got.headers)))
+      .end()
   }).on('upgrade', (asked, near) => {
     if (!asked.url.startsWith('/presence/')) return near.destroy()
     const upgraded = ({ headers }, far) => {
-      near.write(`HTTP/1.1 101 Switching Protocols\r\n${Object.entries(headers).map(([key, value]) => `${key}: ${value}\r\n`).join('')}\r\n`)
+      near.write(
+        `HTTP/1.1 101 Switching Protocols\r\n${Object.entries(headers)
+          .map(([key, value]) => `${key}: ${value}\r\n`)
+          .join('')}\r\n`,
+      )
       for (const end of [near, far]) end.on('error', () => end.destroy())
       near.pipe(far).pipe(near)
     }
@@ -128,9 +163,16 @@ test('a visitor who is alone can add simulated people to every page, also under 
   await page.getByRole('button', { name: 'Add simulated people' }).click()
   await eventually(() => page.locator('[part=cursor]').count(), 5)
   await page.getByRole('link', { name: 'Document' }).click()
-  await page.locator('section').getByText(/others? editing/).first().waitFor()
+  await page
+    .locator('section')
+    .getByText(/others? editing/)
+    .first()
+    .waitFor()
   await page.getByRole('link', { name: 'Tickets' }).click()
-  await page.getByText(/others? viewing/).first().waitFor()
+  await page
+    .getByText(/others? viewing/)
+    .first()
+    .waitFor()
   await page.getByRole('button', { name: 'Remove 5' }).click()
   await eventually(() => Promise.all(['demo:board', 'demo:document'].map(inRoom)), [0, 0])
 })
@@ -138,10 +180,17 @@ test('a visitor who is alone can add simulated people to every page, also under 
 test('one command adds 300 people, and they leave when it is interrupted', async () => {
   const page = await open('board')
   const cwd = fileURLToPath(new URL('..', import.meta.url))
-  const command = spawn('npm', ['run', 'crowd', '--', '--url', world.server.url], { cwd, detached: true, stdio: 'ignore' })
+  const command = spawn('npm', ['run', 'crowd', '--', '--url', world.server.url], {
+    cwd,
+    detached: true,
+    stdio: 'ignore',
+  })
   try {
     await page.getByRole('button', { name: '+295 more' }).waitFor({ timeout: 30_000 })
-    await eventually(() => page.locator('[part=cursor]').count(), (count) => count >= 15)
+    await eventually(
+      () => page.locator('[part=cursor]').count(),
+      (count) => count >= 15,
+    )
   } finally {
     process.kill(-command.pid, 'SIGINT')
   }

@@ -23,7 +23,10 @@ test('one script tag and two elements say "3 others viewing", without joining', 
   const asha = await world.elements('Asha', `<presence-badge room="${world.room}" max="2"></presence-badge>`)
   await eventually(label(asha, 'presence-badge'), '3 others viewing')
   assert.equal(await asha.locator('[part=face]').count(), 2)
-  assert.deepEqual(asha.backend.requests.map(({ rooms, intent, cookie }) => [rooms, intent, cookie]), [[[world.room], 'watch', 'session=Asha']])
+  assert.deepEqual(
+    asha.backend.requests.map(({ rooms, intent, cookie }) => [rooms, intent, cookie]),
+    [[[world.room], 'watch', 'session=Asha']],
+  )
   assert.deepEqual(ben.entries('Asha'), [])
   cleo.leave()
   dev.leave()
@@ -33,7 +36,10 @@ test('one script tag and two elements say "3 others viewing", without joining', 
 })
 
 test("the manual's first two pages work as written", async () => {
-  const manual = readFileSync(new URL('../../docs/client.md', import.meta.url), 'utf8').replaceAll('http://127.0.0.1:8080', world.server.url)
+  const manual = readFileSync(new URL('../../docs/client.md', import.meta.url), 'utf8').replaceAll(
+    'http://127.0.0.1:8080',
+    world.server.url,
+  )
   const [cursors, list] = [...manual.matchAll(/```html\n(.*?)```/gs)].map(([, html]) => world.serve(html))
   const [first, second, third] = [await world.visit(cursors), await world.visit(cursors), await world.visit(list)]
   await eventually(label(third, 'presence-badge'), '2 others viewing')
@@ -48,7 +54,10 @@ test('the token endpoint is retried after a 500, and not after a 401', async () 
     provider.addEventListener('presence-error', ({ detail }) => seen.log.push(detail.code))
     provider.innerHTML = html
   }, inRoom(''))
-  await shows(asha, () => [document.querySelector('presence-room').dataset.status, seen.log], ['closed', ['token', 'unauthorized']])
+  await shows(asha, () => [document.querySelector('presence-room').dataset.status, seen.log], [
+    'closed',
+    ['token', 'unauthorized'],
+  ])
 })
 
 test('a room joins on attach, survives a move, follows its attributes and leaves on removal', async () => {
@@ -71,23 +80,32 @@ test('a room joins on attach, survives a move, follows its attributes and leaves
 test('a provider takes a client of your own, also through a shadow root', async () => {
   await world.peer('Ben')
   const asha = await world.person('Asha', { html: '<presence-provider><div></div></presence-provider>' })
-  await asha.evaluate(async ([url, id]) => {
-    document.querySelector('presence-provider').client = client
-    await import(`${url}/client/elements.js`)
-    const html = `<presence-room room="${id}"><presence-avatars></presence-avatars></presence-room>`
-    document.querySelector('div').attachShadow({ mode: 'open' }).innerHTML = html
-  }, [world.server.url, world.room])
+  await asha.evaluate(
+    async ([url, id]) => {
+      document.querySelector('presence-provider').client = client
+      await import(`${url}/client/elements.js`)
+      const html = `<presence-room room="${id}"><presence-avatars></presence-avatars></presence-room>`
+      document.querySelector('div').attachShadow({ mode: 'open' }).innerHTML = html
+    },
+    [world.server.url, world.room],
+  )
   await eventually(buttons(asha), ['Asha (you)', 'Ben'])
   assert.equal(await asha.evaluate(() => seen.sockets.length), 1)
 })
 
 test('a misplaced element says what it lacks', async () => {
-  await world.elements('Asha', `<presence-avatars></presence-avatars>${inRoom('<presence-cursors for="nope"></presence-cursors>')}`)
+  await world.elements(
+    'Asha',
+    `<presence-avatars></presence-avatars>${inRoom('<presence-cursors for="nope"></presence-cursors>')}`,
+  )
   const faults = []
-  await eventually(() => (faults.push(...world.takeFaults()), faults), [
-    '<presence-avatars> must be inside a <presence-room>',
-    '<presence-cursors for="nope">: there is no element with that id',
-  ])
+  await eventually(
+    () => (faults.push(...world.takeFaults()), faults),
+    [
+      '<presence-avatars> must be inside a <presence-room>',
+      '<presence-cursors for="nope">: there is no element with that id',
+    ],
+  )
 })
 
 test('avatars are named buttons, dimmed when idle, badged when away, and steady through a reconnect', async () => {
@@ -100,23 +118,44 @@ test('avatars are named buttons, dimmed when idle, badged when away, and steady 
     asha.locator('[part=face]').evaluateAll((faces) =>
       faces.slice(1).map((face) => {
         const { backgroundColor, borderStyle } = getComputedStyle(face)
-        return [face.dataset.initials, backgroundColor === 'rgb(255, 224, 0)', borderStyle, face.querySelector('svg').checkVisibility()]
+        return [
+          face.dataset.initials,
+          backgroundColor === 'rgb(255, 224, 0)',
+          borderStyle,
+          face.querySelector('svg').checkVisibility(),
+        ]
       }),
     )
-  const expected = [['B', true, 'none', false], ['C', false, 'dashed', false], ['D', false, 'dashed', true]]
+  const expected = [
+    ['B', true, 'none', false],
+    ['C', false, 'dashed', false],
+    ['D', false, 'dashed', true],
+  ]
   assert.deepEqual(await looks(), expected)
   dev.drop()
-  await shows(asha, () => document.querySelector('presence-room').joined.get().others.get().some(({ status }) => status === 'reconnecting'))
+  await shows(asha, () =>
+    document
+      .querySelector('presence-room')
+      .joined.get()
+      .others.get()
+      .some(({ status }) => status === 'reconnecting'),
+  )
   assert.deepEqual(await looks(), expected)
 })
 
 test('a picture replaces the initials only if it loads', async () => {
-  const picture = world.serve('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>', { 'content-type': 'image/svg+xml' })
+  const picture = world.serve('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>', {
+    'content-type': 'image/svg+xml',
+  })
   await world.peer('Ben', { claims: { avatar: new URL(picture).pathname } })
   await world.peer('Cleo', { claims: { avatar: '/missing.png' } })
   const asha = await world.elements('Asha', `<presence-badge room="${world.room}"></presence-badge>`)
-  const pictures = () => asha.locator('img').evaluateAll((all) => all.map((img) => [img.complete, img.checkVisibility()]))
-  await eventually(pictures, [[true, true], [true, false]])
+  const pictures = () =>
+    asha.locator('img').evaluateAll((all) => all.map((img) => [img.complete, img.checkVisibility()]))
+  await eventually(pictures, [
+    [true, true],
+    [true, false],
+  ])
 })
 
 test('"+116" opens the full list of a crowd, from the keyboard too', async () => {
@@ -149,13 +188,20 @@ test('writing in a field tells the others, until it is emptied or left', async (
 })
 
 test('a remote caret is drawn where it is in the text, and has a sentence', async () => {
-  const html = inRoom(`<textarea id="notes" rows="4" style="font:20px/30px monospace;padding:10px;border:0;margin:40px">one\ntwo three</textarea>
+  const html =
+    inRoom(`<textarea id="notes" rows="4" style="font:20px/30px monospace;padding:10px;border:0;margin:40px">one\ntwo three</textarea>
     <presence-carets for="notes"></presence-carets>`)
   const [asha, ben] = [await world.elements('Asha', html), await world.elements('Ben', html)]
   await ben.focus('#notes')
   await ben.locator('#notes').evaluate((field) => field.setSelectionRange(8, 13))
-  await asha.getByRole('paragraph').getByText('Ben is at line 2, column 5, with 5 selected').waitFor({ state: 'attached' })
-  const [field, selection] = [await asha.locator('#notes').boundingBox(), await asha.locator('[part=selection]').boundingBox()]
+  await asha
+    .getByRole('paragraph')
+    .getByText('Ben is at line 2, column 5, with 5 selected')
+    .waitFor({ state: 'attached' })
+  const [field, selection] = [
+    await asha.locator('#notes').boundingBox(),
+    await asha.locator('[part=selection]').boundingBox(),
+  ]
   assert.ok(Math.abs(selection.x - field.x - 10 - (selection.width / 5) * 4) < 1, 'four letters in')
   assert.ok(Math.abs(selection.y + selection.height / 2 - field.y - 55) < 2, 'on the second line')
   await ben.locator('#notes').blur()
@@ -184,15 +230,21 @@ test('in a crowd the live region gives only the count', async () => {
 
 test('labels can be translated, and parts and properties styled', async () => {
   await world.peers(['Ben', 'Cleo'])
-  const asha = await world.elements('Asha', `<presence-badge room="${world.room}"></presence-badge>
-    <style>presence-badge { --presence-size: 40px } presence-badge::part(face) { border-radius: 3px }</style>`)
+  const asha = await world.elements(
+    'Asha',
+    `<presence-badge room="${world.room}"></presence-badge>
+    <style>presence-badge { --presence-size: 40px } presence-badge::part(face) { border-radius: 3px }</style>`,
+  )
   await eventually(label(asha, 'presence-badge'), '2 others viewing')
   await asha.evaluate(async (url) => {
     const { setLabels } = await import(`${url}/client/elements.js`)
     setLabels({ others: (count) => `${count} weitere sehen zu` })
   }, world.server.url)
   await eventually(label(asha, 'presence-badge'), '2 weitere sehen zu')
-  const style = await asha.locator('[part=face]').first().evaluate((face) => [face.offsetWidth, getComputedStyle(face).borderRadius])
+  const style = await asha
+    .locator('[part=face]')
+    .first()
+    .evaluate((face) => [face.offsetWidth, getComputedStyle(face).borderRadius])
   assert.deepEqual(style, [40, '3px'])
 })
 
@@ -206,7 +258,8 @@ test("peers' fields stay text, under a strict content security policy", async ()
     <input id="title"><presence-carets for="title"></presence-carets>`)
   const asha = await world.elements('Asha', html, { headers: { 'content-security-policy': policy } })
   await eventually(label(asha, 'presence-activity'), `${markup} is typing`)
-  for (const selection of [markup, { field: 'title', start: {} }, { field: 'title', start: -5, end: 1e9 }]) ben.set({ selection })
+  for (const selection of [markup, { field: 'title', start: {} }, { field: 'title', start: -5, end: 1e9 }])
+    ben.set({ selection })
   await asha.getByRole('button', { name: '+1 more' }).click()
   await asha.getByRole('button', { name: `${markup}, typing, ${markup}` }).click()
   await asha.locator('[part=banner]', { hasText: `Following ${markup}` }).waitFor()
@@ -215,7 +268,10 @@ test("peers' fields stay text, under a strict content security policy", async ()
   assert.equal(await asha.locator('#bold').count(), 0)
   assert.equal(await asha.locator('presence-badge [part=face]').evaluate((face) => face.offsetWidth), 24)
   const violations = await asha.evaluate(() => {
-    const observer = new ReportingObserver((reports) => seen.log.push(...reports), { types: ['csp-violation'], buffered: true })
+    const observer = new ReportingObserver((reports) => seen.log.push(...reports), {
+      types: ['csp-violation'],
+      buffered: true,
+    })
     observer.observe()
     return new Promise((resolve) => setTimeout(() => resolve(seen.log.map(({ body }) => body.effectiveDirective)), 50))
   })

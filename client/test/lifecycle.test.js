@@ -28,7 +28,13 @@ test('B2: a hidden tab is away at once, and keeps its socket by answering each p
   await eventually(pongs, (count) => count >= before + 6)
   await asha.bringToFront()
   await eventually(() => ben.sees('Asha', 'status'), 'active')
-  assert.deepEqual(ben.heard('changed').map(({ status }) => status).filter(Boolean), ['away', 'active'])
+  assert.deepEqual(
+    ben
+      .heard('changed')
+      .map(({ status }) => status)
+      .filter(Boolean),
+    ['away', 'active'],
+  )
   assert.deepEqual([ben.heard('left'), await asha.evaluate(() => seen.sockets.length)], [[], 1])
 })
 
@@ -51,7 +57,10 @@ test('B4: after sleeping past its token, and failing to fetch one, the page rejo
   const before = requests.length
   wake()
 
-  await eventually(() => [ben.heard('left').length, ben.heard('joined').length, ben.sees('Asha', 'viewing')], [1, 2, 'Pricing'])
+  await eventually(
+    () => [ben.heard('left').length, ben.heard('joined').length, ben.sees('Asha', 'viewing')],
+    [1, 2, 'Pricing'],
+  )
   await shows(asha, () => room.status.get(), 'connected')
   const [, second, third, ...more] = requests.slice(before)
   assert.ok(third.at - second.at >= 100 && more.length === 0, 'three fetches, with a wait between them')
@@ -61,7 +70,10 @@ test('B5: navigating away leaves at once, and Back restores the page with curren
   const [ben, cleo] = await world.peers(['Ben', 'Cleo'])
   const asha = await world.person('Asha', { initial: { viewing: 'Pricing' } })
   await asha.evaluate(() => addEventListener('pageshow', ({ persisted }) => (window.restored = persisted)))
-  await asha.evaluate((id) => void client.watch(id).subscribe(({ count, state }) => (window.watched = [count, state])), world.room)
+  await asha.evaluate(
+    (id) => void client.watch(id).subscribe(({ count, state }) => (window.watched = [count, state])),
+    world.room,
+  )
   await shows(asha, () => window.watched, [2, 'live'])
   const id = ben.sees('Asha', 'id')
 
@@ -72,7 +84,11 @@ test('B5: navigating away leaves at once, and Back restores the page with curren
   await sleep(3000)
   await asha.goBack()
 
-  const names = () => room.others.get().map(({ name }) => name).sort()
+  const names = () =>
+    room.others
+      .get()
+      .map(({ name }) => name)
+      .sort()
   assert.equal(await shows(asha, () => window.restored), true)
   await shows(asha, names, ['Ben', 'Dev', 'Eli'])
   await shows(asha, () => window.watched, [3, 'live'])

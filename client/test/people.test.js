@@ -10,8 +10,15 @@ const openSockets = () => seen.sockets.filter(({ readyState }) => readyState ===
 test('tabs are one person, with the best status, and join and leave once', async () => {
   const asha = await world.person('Asha')
   await world.peer('Asha')
-  const [away, idle] = [await world.peer('Ben', { status: 'away' }), await world.peer('Ben', { status: 'idle', viewing: 'Pricing' })]
-  const view = () => room.viewers().get().viewers.map(({ name, status, connections }) => [name, status, connections])
+  const [away, idle] = [
+    await world.peer('Ben', { status: 'away' }),
+    await world.peer('Ben', { status: 'idle', viewing: 'Pricing' }),
+  ]
+  const view = () =>
+    room
+      .viewers()
+      .get()
+      .viewers.map(({ name, status, connections }) => [name, status, connections])
   await shows(asha, view, [['Ben', 'idle', 2]])
   assert.equal(await asha.evaluate(() => room.others.get().length), 3)
   idle.leave()
@@ -43,7 +50,12 @@ test("lists by section, activity and status agree with the server's", async () =
     const query = new URLSearchParams({ ...filter, exclude: 'asha' })
     const { count, more, viewers } = await world.server.rest('GET', `/v1/rooms/${world.room}/viewers?${query}`)
     assert.equal(count, expected, `${query}`)
-    assert.deepEqual(await asha.evaluate((filter) => room.viewers(filter).get(), filter), { count, more, viewers, state: 'live' })
+    assert.deepEqual(await asha.evaluate((filter) => room.viewers(filter).get(), filter), {
+      count,
+      more,
+      viewers,
+      state: 'live',
+    })
   }
 })
 
@@ -74,7 +86,11 @@ test('in a crowd the count is whole, sections come from a watch, and joins are s
     room.viewers({ limit: 4 }).subscribe((viewers) => (window.everyone = viewers))
   })
   const crowd = await world.peers(numbered(120))
-  await shows(asha, () => [window.everyone.count, window.everyone.more, room.others.get().length <= 20], [122, 118, true])
+  await shows(asha, () => [window.everyone.count, window.everyone.more, room.others.get().length <= 20], [
+    122,
+    118,
+    true,
+  ])
   await shows(asha, openSockets, 2)
 
   await asha.evaluate(() => (seen.log.length = 0))
@@ -103,7 +119,9 @@ test('watched rows share a socket, 500 to each, and the last to go closes it', a
   const asha = await world.person('Asha', { id: null })
   await asha.evaluate(() => {
     window.rows = Array.from({ length: 700 }, (_, index) => client.watch(`row:${index}`))
-    window.offs = [...window.rows, client.watch('row:600'), client.watch('row:600', { limit: 1 })].map((row) => row.subscribe(() => {}))
+    window.offs = [...window.rows, client.watch('row:600'), client.watch('row:600', { limit: 1 })].map((row) =>
+      row.subscribe(() => {}),
+    )
   })
   await shows(asha, () => window.rows.every((row) => row.get().state === 'live'))
   assert.equal(await asha.evaluate(() => window.rows[600].get().count), 2)
@@ -113,15 +131,25 @@ test('watched rows share a socket, 500 to each, and the last to go closes it', a
 })
 
 test('a new row gets a token that covers it, and a refused row harms no other', async () => {
-  const grant = ({ rooms }) => ({ rooms: Object.fromEntries(rooms.filter((id) => id !== 'secret').map((id) => [id, 'watcher'])) })
+  const grant = ({ rooms }) => ({
+    rooms: Object.fromEntries(rooms.filter((id) => id !== 'secret').map((id) => [id, 'watcher'])),
+  })
   const asha = await world.person('Asha', { id: null, claims: grant })
-  const watch = (id) => asha.evaluate((id) => void client.watch(id).subscribe(({ state }) => seen.log.push(`${id} ${state}`)), id)
-  for (const [id, state] of [[7, 'live'], ['secret', 'forbidden'], ['next', 'live']]) {
+  const watch = (id) =>
+    asha.evaluate((id) => void client.watch(id).subscribe(({ state }) => seen.log.push(`${id} ${state}`)), id)
+  for (const [id, state] of [
+    [7, 'live'],
+    ['secret', 'forbidden'],
+    ['next', 'live'],
+  ]) {
     await watch(id)
     await shows(asha, () => seen.log.at(-1), `${id} ${state}`)
   }
   assert.equal(await asha.evaluate(() => seen.log.length), 6)
-  assert.deepEqual(asha.backend.requests.map(({ rooms }) => rooms), [['7'], ['7', 'secret'], ['7', 'secret', 'next']])
+  assert.deepEqual(
+    asha.backend.requests.map(({ rooms }) => rooms),
+    [['7'], ['7', 'secret'], ['7', 'secret', 'next']],
+  )
 })
 
 test('a watch that is refused says why', async () => {
@@ -131,16 +159,21 @@ test('a watch that is refused says why', async () => {
     for (const row of (window.rows = rows)) row.subscribe(() => {})
   })
   const outcomes = () => window.rows.map((row) => [row.get().state, row.get().error?.code ?? null])
-  await shows(asha, outcomes, [['live', null], ['forbidden', 'invalid'], ['forbidden', 'invalid']])
+  await shows(asha, outcomes, [
+    ['live', null],
+    ['forbidden', 'invalid'],
+    ['forbidden', 'invalid'],
+  ])
 })
 
 test('a row that scrolls out of a list and back, however fast, is live again', async () => {
   await world.peer('Ben')
   const asha = await world.person('Asha', { id: null })
   await asha.evaluate(async (id) => {
-    const live = (room) => new Promise((resolve) => {
-      const off = client.watch(room).subscribe(({ state }) => state === 'live' && setTimeout(() => resolve(off)))
-    })
+    const live = (room) =>
+      new Promise((resolve) => {
+        const off = client.watch(room).subscribe(({ state }) => state === 'live' && setTimeout(() => resolve(off)))
+      })
     await live('stays')
     const off = await live(id)
     off()
@@ -158,7 +191,10 @@ test('a watch keeps its count while cut off, and catches up', async () => {
   const link = await world.link()
   await world.peer('Ben')
   const asha = await world.person('Asha', { id: null, url: link.url })
-  await asha.evaluate((id) => void client.watch(id).subscribe(({ count, state }) => seen.log.push(`${count} ${state}`)), world.room)
+  await asha.evaluate(
+    (id) => void client.watch(id).subscribe(({ count, state }) => seen.log.push(`${count} ${state}`)),
+    world.room,
+  )
   await shows(asha, () => seen.log.length, 2)
   link.cut()
   await world.peer('Cleo')
@@ -169,7 +205,9 @@ test('a watch keeps its count while cut off, and catches up', async () => {
 test("a guest's sockets are one person, who is left out of their own watch", async () => {
   await world.peer('Ben', { room: 'demo:guests' })
   const guest = await world.person(null, { id: 'demo:guests' })
-  await guest.evaluate(() => void client.watch('demo:guests').subscribe(({ viewers }) => (window.names = viewers.map(({ name }) => name))))
+  await guest.evaluate(
+    () => void client.watch('demo:guests').subscribe(({ viewers }) => (window.names = viewers.map(({ name }) => name))),
+  )
   await shows(guest, () => window.names, ['Ben'])
 })
 

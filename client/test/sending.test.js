@@ -2,7 +2,12 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { eventually, sentBy, shows, sleep, useWorld } from './support/world.js'
 
-const world = useWorld({ PRESENCE_TICK: '100ms', PRESENCE_CROWD_TICK: '300ms', PRESENCE_HUGE_TICK: '400ms', PRESENCE_CROWD_ABOVE: '5' })
+const world = useWorld({
+  PRESENCE_TICK: '100ms',
+  PRESENCE_CROWD_TICK: '300ms',
+  PRESENCE_HUGE_TICK: '400ms',
+  PRESENCE_CROWD_ABOVE: '5',
+})
 
 const BOARD = '<div id="board" style="margin:40px 0 0 100px;width:400px;height:300px;border:5px solid"></div>'
 const cursorsSent = async (page) => (await sentBy(page, 'p')).filter((message) => 'c' in message).map(({ c }) => c)
@@ -17,7 +22,10 @@ const gapsWhileMoving = (page) =>
       await new Promise((resolve) => setTimeout(resolve, 4))
     }
     room.setCursor({ x: -1, y: -1 })
-    const times = sent.slice(from).filter(({ message }) => message.c).map(({ at }) => at)
+    const times = sent
+      .slice(from)
+      .filter(({ message }) => message.c)
+      .map(({ at }) => at)
     return times.slice(1).map((at, index) => at - times[index])
   })
 
@@ -31,7 +39,10 @@ test('the first move goes at once, then only the latest, then nothing while stil
   await eventually(() => ben.sees('Asha', 'cursor'), [4, 0])
   await asha.evaluate(() => room.setCursor({ x: 4, y: 0 }))
   await sleep(350)
-  assert.deepEqual(await cursorsSent(asha), [[1, 0], [4, 0]])
+  assert.deepEqual(await cursorsSent(asha), [
+    [1, 0],
+    [4, 0],
+  ])
 })
 
 test("sending keeps to the room's pace as it changes, and the final position arrives", async () => {
@@ -78,7 +89,13 @@ test('scrolling the page or the element moves a still pointer through the docume
     scrollTo(0, 200)
     document.querySelector('#list').scrollTo(0, 1000)
   })
-  await eventually(() => [ben.sees('Asha', 'cursor'), ben.sees('Asha', 'viewport')], [[50, 1300], [0, 1200, 800, 600]])
+  await eventually(
+    () => [ben.sees('Asha', 'cursor'), ben.sees('Asha', 'viewport')],
+    [
+      [50, 1300],
+      [0, 1200, 800, 600],
+    ],
+  )
 })
 
 test('a congested socket is given no positions, and then only the latest', async () => {

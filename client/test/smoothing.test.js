@@ -16,7 +16,8 @@ function play(mode, trail, { from = 0, elapsed = 10, frames = 100 } = {}) {
 }
 
 test('easing covers 63% in 80 ms at any frame rate', () => {
-  for (const frames of [2, 5, 12, 20]) near(play('ease', trailOf(100), { frames, elapsed: 80 / frames }).at(-1).x, 63.21)
+  for (const frames of [2, 5, 12, 20])
+    near(play('ease', trailOf(100), { frames, elapsed: 80 / frames }).at(-1).x, 63.21)
 })
 
 test('one step of easing is capped after a stall', () => {
@@ -29,12 +30,24 @@ test('playback is a tick and a half in the past', () => {
 })
 
 test('playback starts a move after a pause from where the cursor rested', () => {
-  const trail = [{ x: 0, y: 0, at: 0 }, { x: 90, y: 0, at: 5000 }]
-  assert.deepEqual([5000, 5025, 5075].map((now) => smoothers.playback(null, trail, { now, tick }).x), [0, 30, 90])
+  const trail = [
+    { x: 0, y: 0, at: 0 },
+    { x: 90, y: 0, at: 5000 },
+  ]
+  assert.deepEqual(
+    [5000, 5025, 5075].map((now) => smoothers.playback(null, trail, { now, tick }).x),
+    [0, 30, 90],
+  )
 })
 
 test('prediction leads by at most a tick, also after a burst', () => {
-  for (const trail of [trailOf(0, 10, 20), [{ x: 10, y: 0, at: 0 }, { x: 20, y: 0, at: 1 }]]) {
+  for (const trail of [
+    trailOf(0, 10, 20),
+    [
+      { x: 10, y: 0, at: 0 },
+      { x: 20, y: 0, at: 1 },
+    ],
+  ]) {
     const furthest = Math.max(...play('predict', trail, { from: 20 }).map(({ x }) => x))
     assert.ok(furthest > 25 && furthest <= 30, `reached ${furthest}`)
   }

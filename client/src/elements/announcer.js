@@ -69,6 +69,8 @@ function changes(before, now) {
   return [
     ...(joined.length ? [words.joined(joined)] : []),
     ...(left.length ? [words.left(left)] : []),
-    ...[...starters].map(([what, names]) => words.started(names, .../** @type {[string, string]} */ (JSON.parse(what)))),
+    ...[...starters].map(([what, names]) =>
+      words.started(names, .../** @type {[string, string]} */ (JSON.parse(what))),
+    ),
   ]
 }

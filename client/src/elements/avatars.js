@@ -121,7 +121,8 @@ export class PresenceAvatars extends PresenceView {
       node.ariaPressed = isMe ? null : String(this.#room?.following.get()?.userId === person.userId)
       node.onclick = () => {
         if (captioned) this.#roster.hidePopover()
-        if (!isMe) this.dispatchEvent(new CustomEvent('presence-select', { detail: person, bubbles: true, composed: true }))
+        if (!isMe)
+          this.dispatchEvent(new CustomEvent('presence-select', { detail: person, bubbles: true, composed: true }))
       }
     }
     return { node, update }

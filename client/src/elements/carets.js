@@ -7,7 +7,8 @@ import { labels } from './labels.js'
 /** @import { Peer } from '../types.js' */
 
 /** What an invisible copy of the text needs, to wrap exactly as the field does. */
-const LAYOUT = `font-family font-size font-weight font-style font-stretch font-feature-settings line-height letter-spacing
+const LAYOUT =
+  `font-family font-size font-weight font-style font-stretch font-feature-settings line-height letter-spacing
   word-spacing text-align text-indent text-transform tab-size direction padding-top padding-right padding-bottom
   padding-left overflow-wrap word-break`.split(/\s+/)
 

@@ -25,7 +25,7 @@ export const cursorStyle = stylesheet(`
     background: var(--color); color: var(--on-color); font-size: 12px; font-weight: 600; line-height: 16px;
   }
   .arrow {
-    display: grid; place-items: center; width: 28px; height: 28px; margin: -14px; border-radius: 50%; pointer-events: auto;
+    z-index: 1; display: grid; place-items: center; width: 28px; height: 28px; margin: -14px; border-radius: 50%; pointer-events: auto;
     background: var(--color); color: var(--on-color); box-shadow: 0 0 0 2px var(--presence-surface, Canvas), 0 2px 6px #0005;
     font-size: 12px; font-weight: 600;
   }
@@ -105,7 +105,8 @@ function placeArrow({ pixel, size, arrows }) {
     .map((step) => from + step * SPACING)
     .filter((at) => at >= INSET && at <= length - INSET)
     .map((at) => ({ ...best, [along]: at }))
-  const place = places.find(({ x, y }) => arrows.every((other) => Math.hypot(other.x - x, other.y - y) > SPACING - 8)) ?? best
+  const place =
+    places.find(({ x, y }) => arrows.every((other) => Math.hypot(other.x - x, other.y - y) > SPACING - 8)) ?? best
   arrows.push(place)
   return place
 }

@@ -117,7 +117,12 @@ export class PresenceCursors extends PresenceView {
       const { box, view } = this.#lens.measure()
       if (!equal(box, covered)) {
         covered = box
-        Object.assign(this.style, { left: `${box.x}px`, top: `${box.y}px`, width: `${box.width}px`, height: `${box.height}px` })
+        Object.assign(this.style, {
+          left: `${box.x}px`,
+          top: `${box.y}px`,
+          width: `${box.width}px`,
+          height: `${box.height}px`,
+        })
       }
       /** @type {Point[]} */
       const arrows = []

@@ -89,7 +89,9 @@ export class Lens {
     /** @type {(a: number, b: number) => number} */
     const ease = (a, b) => a + (b - a) * easedShare(elapsed)
     // Easing the width in view, and not the zoom, keeps the path straight.
-    const next = arrived ? goal : { x: ease(from.x, goal.x), y: ease(from.y, goal.y), zoom: 1 / ease(1 / from.zoom, 1 / goal.zoom) }
+    const next = arrived
+      ? goal
+      : { x: ease(from.x, goal.x), y: ease(from.y, goal.y), zoom: 1 / ease(1 / from.zoom, 1 / goal.zoom) }
     if (!arrived) this.#gliding = next
     this.#offered = [...this.#offered.slice(-7), next]
     this.#offering = true

@@ -15,5 +15,9 @@ Y.applyUpdate(doc, Y.encodeStateAsUpdate(origin))
 const awareness = new Awareness(doc)
 awareness.setLocalStateField('user', { name: 'Somebody else', color: '#000000' })
 const text = doc.getText()
-new EditorView({ doc: text.toString(), extensions: [yCollab(text, awareness)], parent: document.querySelector('#app')! })
+new EditorView({
+  doc: text.toString(),
+  extensions: [yCollab(text, awareness)],
+  parent: document.querySelector('#app')!,
+})
 Object.assign(window, { awareness, unbind: bindAwareness(client.join(settings.id), awareness) })

@@ -1,6 +1,15 @@
 import { StrictMode, useEffect, useRef } from 'react'
 import { createRoot } from 'react-dom/client'
-import { PresenceProvider, RoomProvider, useOthers, useRoom, useSelf, useUpdateMyPresence, useViewers, useWatch } from 'presenced/react'
+import {
+  PresenceProvider,
+  RoomProvider,
+  useOthers,
+  useRoom,
+  useSelf,
+  useUpdateMyPresence,
+  useViewers,
+  useWatch,
+} from 'presenced/react'
 import { client, settings } from './connect.js'
 
 const counts = { renders: 0, nameRenders: 0, joins: 0, events: 0 }
@@ -24,7 +33,11 @@ function Page() {
   return (
     <main onPointerMove={({ clientX: x, clientY: y }) => room?.setCursor({ x, y })}>
       <p id="self">{useSelf()?.name}</p>
-      <p id="activities">{useOthers().map((peer) => peer.activity).join()}</p>
+      <p id="activities">
+        {useOthers()
+          .map((peer) => peer.activity)
+          .join()}
+      </p>
       <p id="editing">{useViewers({ activity: 'editing' }).count}</p>
       <p id="watched">{useWatch('elsewhere').count}</p>
       <p id="cursor" ref={cursor} />

@@ -45,7 +45,9 @@ async function openTab(host, signal) {
     const { id, method, params, result, error } = JSON.parse(data)
     events.emit(method ?? `reply ${id}`, params ?? result, error)
   }
-  events.on('Runtime.exceptionThrown', ({ exceptionDetails }) => events.emit('pageerror', { message: JSON.stringify(exceptionDetails) }))
+  events.on('Runtime.exceptionThrown', ({ exceptionDetails }) =>
+    events.emit('pageerror', { message: JSON.stringify(exceptionDetails) }),
+  )
 
   async function call(method, params) {
     ws.send(JSON.stringify({ id: ++calls, method, params }))
@@ -61,7 +63,8 @@ async function openTab(host, signal) {
     setDefaultTimeout() {},
     addInitScript: (run) => call('Page.addScriptToEvaluateOnNewDocument', { source: `(${run})()` }),
     goto: (url) => Promise.all([once(events, 'Page.loadEventFired'), call('Page.navigate', { url })]),
-    goBack: () => Promise.all([once(events, 'Page.frameNavigated'), call('Runtime.evaluate', { expression: 'history.back()' })]),
+    goBack: () =>
+      Promise.all([once(events, 'Page.frameNavigated'), call('Runtime.evaluate', { expression: 'history.back()' })]),
     bringToFront: () => call('Page.bringToFront'),
     async evaluate(run, argument) {
       const expression = `(${run})(${JSON.stringify(argument)})`

@@ -40,7 +40,9 @@ export async function startServer(settings = {}) {
     token(name, { role = 'editor', ttl = 300, ...claims } = {}) {
       const exp = Math.ceil(Date.now() / 1000 + ttl)
       const payload = { sub: name.toLowerCase(), name, exp, rooms: { '*': role }, ...claims }
-      const parts = [{ alg: 'HS256', typ: 'JWT' }, payload].map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
+      const parts = [{ alg: 'HS256', typ: 'JWT' }, payload].map((part) =>
+        Buffer.from(JSON.stringify(part)).toString('base64url'),
+      )
       return [...parts, createHmac('sha256', secret).update(parts.join('.')).digest('base64url')].join('.')
     },
 

@@ -35,7 +35,10 @@ export const shows = (page, read, expected) => eventually(() => page.evaluate(re
 
 /** The messages of a type that a page has sent, on any socket. */
 export const sentBy = (page, type) =>
-  page.evaluate((t) => seen.sockets.flatMap(({ sent }) => sent.map(({ message }) => message)).filter((m) => m.t === t), type)
+  page.evaluate(
+    (t) => seen.sockets.flatMap(({ sent }) => sent.map(({ message }) => message)).filter((m) => m.t === t),
+    type,
+  )
 
 export function useWorld(settings, launch = launchBrowser) {
   let [browser, site, count] = [null, null, 0]
@@ -125,7 +128,9 @@ export function useWorld(settings, launch = launchBrowser) {
   }
 
   before(async () => {
-    site = createServer((request, response) => (routes.get(request.url) ?? (() => response.writeHead(404).end()))(request, response))
+    site = createServer((request, response) =>
+      (routes.get(request.url) ?? (() => response.writeHead(404).end()))(request, response),
+    )
     await once(site.listen(0, '127.0.0.1'), 'listening')
     world.settings = { PRESENCE_GUEST_ORIGINS: `http://127.0.0.1:${site.address().port}`, ...settings }
     world.server = await startServer(world.settings)
