@@ -45,7 +45,8 @@ await page
   .nth(CURSORS - 1)
   .waitFor()
 const session = await page.context().newCDPSession(page)
-await session.send('Performance.enable')
+// CPU time leaves out waiting for a core, which the page's own clock cannot.
+await session.send('Performance.enable', { timeDomain: 'threadTicks' })
 const scriptSeconds = async () =>
   (await session.send('Performance.getMetrics')).metrics.find(({ name }) => name === 'ScriptDuration').value
 
@@ -61,9 +62,9 @@ for (const smoothing of ['ease', 'playback', 'predict']) {
   const at = (share) => Number(times[Math.floor(times.length * share)].toFixed(1))
   rows[smoothing] = {
     frames: times.length,
-    'median ms': at(0.5),
-    'p99 ms': at(0.99),
-    'all script, ms a frame': Number(((script * 1000) / times.length).toFixed(2)),
+    'elapsed, median ms': at(0.5),
+    'elapsed, p99 ms': at(0.99),
+    'all script, CPU ms a frame': Number(((script * 1000) / times.length).toFixed(2)),
   }
 }
 console.table(rows)

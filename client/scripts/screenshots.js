@@ -41,7 +41,7 @@ async function photograph(name, clip) {
 const box = (selector) => page.locator(selector).boundingBox()
 const board = await photograph('board')
 await page.setViewportSize({ width: 980, height: 660 })
-const queue = await photograph('tickets', async () => ({ ...(await box('.queue')), height: 468 }))
+const queue = await photograph('tickets', async () => ({ ...(await box('.queue')), height: 464 }))
 await page.setViewportSize({ width: 500, height: 900 })
 const section = await photograph('document', async () => {
   const { x, y, width } = await box('section:has(#pricing)')

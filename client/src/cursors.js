@@ -1,6 +1,6 @@
 // Cursors live here, outside every store: one animation loop for the whole page, which stops at rest.
 
-import { smoothers } from './smoothing.js'
+import { LONGEST_STEP, smoothers } from './smoothing.js'
 import { createSignal, notify } from './store.js'
 /** @import { Member, Members } from './members.js' */
 /** @import { Cursor, Room } from './types.js' */
@@ -68,7 +68,7 @@ export function createCursors(members) {
       let busy = false
       for (const [id, cursor] of drawn) {
         if (targets.has(id)) continue
-        const opacity = still ? 0 : cursor.opacity - elapsed / FADE
+        const opacity = still ? 0 : cursor.opacity - Math.min(elapsed, LONGEST_STEP) / FADE
         if (opacity > 0) drawn.set(id, { ...cursor, opacity })
         else drawn.delete(id)
         busy ||= opacity > 0

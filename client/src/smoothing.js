@@ -11,7 +11,7 @@ const EASE = 80
 /** Just enough easing to hide a prediction's corrections. */
 const CORRECTION = 25
 /** After a stalled frame the cursor glides on and does not jump. */
-const LONGEST_STEP = 50
+export const LONGEST_STEP = 50
 /** Near enough to stop, in document units. */
 const ARRIVED = 0.05
 

@@ -94,8 +94,12 @@ test('a silent link is noticed after two heartbeats, and resumed with nobody lea
 })
 
 test('an expiring token is replaced on the same socket, also when the first fetch fails', async () => {
-  const asha = await world.person('Asha', { claims: { ttl: 2 } })
-  Object.assign(asha.backend, { claims: { name: 'Asha Rao' }, failures: [500] })
+  const claims = (_, { requests, failures }) => {
+    if (requests.length > 1) return { name: 'Asha Rao' }
+    failures.push(500)
+    return { ttl: 2 }
+  }
+  const asha = await world.person('Asha', { claims })
   await shows(asha, () => room.self.get().name, 'Asha Rao')
   assert.equal(await asha.evaluate(socketCount), 1)
   assert.deepEqual(

@@ -48,6 +48,7 @@ for (const smoothing of ['ease', 'playback', 'predict']) {
       await sleep(50)
     }
     await shows(asha, () => window.drawn.some(([x]) => x % 10 > 0))
+    await shows(asha, lastDrawn, [600, 1])
     const frames = () => asha.evaluate(() => seen.frames)
     await eventually(async () => (await frames()) === (await sleep(150).then(frames)))
     assert.deepEqual(await asha.evaluate(lastDrawn), [600, 1])

@@ -173,10 +173,14 @@ test('a caret is shared only while its field has focus', async () => {
 
 test('typing clears itself 1.5 s after the last key, and spares a later activity', async () => {
   const [asha, ben] = [await world.person('Asha'), await world.peer('Ben')]
-  await asha.evaluate(() => room.setActivity('typing'))
-  await eventually(() => ben.sees('Asha', 'activity'), 'typing')
-  const lastKey = await asha.evaluate(() => [performance.now(), room.setActivity('typing')][0])
-  await eventually(() => ben.sees('Asha', 'activity'), null)
+  const lastKey = await asha.evaluate(async () => {
+    room.setActivity('typing')
+    await new Promise((resolve) => setTimeout(resolve, 300))
+    const now = performance.now()
+    room.setActivity('typing')
+    return now
+  })
+  await eventually(() => ben.heard('changed').map(({ activity }) => activity), ['typing', null])
   const cleared = await asha.evaluate(() => seen.sockets[0].sent.find(({ message }) => message.activity === null).at)
   assert.ok(cleared - lastKey >= 1499, `cleared after ${cleared - lastKey} ms`)
 

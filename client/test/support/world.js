@@ -63,7 +63,7 @@ export function useWorld(settings, launch = launchBrowser) {
         const need = await json(request)
         backend.requests.push({ ...need, cookie: request.headers.cookie, at: performance.now() })
         if (backend.failures.length) return response.writeHead(backend.failures.shift()).end()
-        const given = typeof backend.claims === 'function' ? backend.claims(need) : backend.claims
+        const given = typeof backend.claims === 'function' ? backend.claims(need, backend) : backend.claims
         response.end(JSON.stringify({ token: world.server.token(name, given) }))
       })
       return backend
