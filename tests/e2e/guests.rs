@@ -78,7 +78,7 @@ async fn guests_in_a_room_get_names_and_colours_of_their_own() {
 #[tokio::test]
 async fn a_guest_from_another_site_is_refused() {
     let gateway =
-        Gateway::start(&[PUBLIC, ("PRESENCE_GUEST_ORIGINS", "https://a.example,https://b.example:8443")]).await;
+        Gateway::start(&[PUBLIC, ("PRESENCE_GUEST_ORIGINS", "https://a.example:443, https://b.example:8443")]).await;
     let admitted = async |origin: &str, token: Value| {
         let mut answers = Vec::new();
         for (path, t) in [("/v1/rooms/demo:1/ws", "join"), ("/v1/watch", "watch")] {

@@ -108,16 +108,22 @@ async fn a_room_relays_sixteen_kilobytes_of_events_a_tick() {
         asha.say("event", event.clone());
     }
     assert_eq!(asha.first("error").await["code"], "rate_limited");
+
+    // The backend draws on the same budget.
+    let api = gateway.api();
+    let backend_is_told = async |status| {
+        eventually_eq("the backend's event", status, async || {
+            api.post("/v1/rooms/doc/events", event.clone()).await.status
+        })
+        .await;
+    };
+    backend_is_told(204).await;
+    (0..4).for_each(|_| asha.say("event", event.clone()));
+    backend_is_told(429).await;
+
     asha.reaches(&ben).await;
     let per_frame: Vec<_> = ben.view().frames.iter().map(|(_, frame)| frame.matches("stroke").count()).collect();
     assert_eq!(per_frame.iter().max(), Some(&4));
-
-    let api = gateway.api();
-    eventually_eq("the backend's turn to be refused", 429, async || {
-        api.post("/v1/rooms/doc/events", event.clone()).await.status
-    })
-    .await;
-    eventually_eq("a new budget", 204, async || api.post("/v1/rooms/doc/events", event.clone()).await.status).await;
 }
 
 async fn over_the_rate_the_last_value_still_arrives(store: Store) {

@@ -102,6 +102,8 @@ async fn a_bad_body_names_its_cause_and_changes_nothing() {
         (&put, "[]".to_owned(), "object"),
         (&put, json!({"ttl": 0}).to_string(), "ttl"),
         (&put, json!({"ttl": 3601}).to_string(), "ttl"),
+        (&put, json!({"ttl": 1.5}).to_string(), "ttl"),
+        (&put, json!({"name": 42}).to_string(), "name"),
         (&put, json!({"ttl": "30s"}).to_string(), "ttl"),
         (&put, json!({"status": "reconnecting"}).to_string(), "status"),
         (&put, json!({"viewing": "v".repeat(257)}).to_string(), "viewing"),

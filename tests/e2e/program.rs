@@ -47,6 +47,7 @@ async fn bad_settings_stop_the_start_and_are_named() {
         &[("PRESENCE_PUBLIC_ROOMS", "docs:*")],
         &[("PRESENCE_PUBLIC_ROOMS", "docs:*=owner")],
         &[("PRESENCE_PUBLIC_ROOMS", "*:docs=viewer")],
+        &[("PRESENCE_PUBLIC_ROOMS", "a=viewer;b=editor")],
         &[("PRESENCE_GUEST_ORIGINS", "a.example")],
         &[("PRESENCE_AUDIT_LOG", "maybe")],
         &[("PRESENCE_LISTEN", "nowhere")],
@@ -75,6 +76,20 @@ async fn a_flag_beats_its_variable_and_an_empty_variable_is_unset() {
     let snapshot = gateway.join("doc", "asha").await.first("snapshot").await;
     assert_eq!([&snapshot["tick"], &snapshot["heartbeat"]], [80, 4000]);
     assert_eq!(gateway.turns_away("demo:1", json!({})).await, 4401);
+}
+
+#[tokio::test]
+async fn a_line_end_from_an_environment_file_is_no_part_of_a_value() {
+    let settings = [
+        ("PRESENCE_JWT_AUDIENCE", "shop\r"),
+        ("PRESENCE_LOG", "info\r"),
+        ("PRESENCE_DEMO", "true\r"),
+        ("PRESENCE_AUDIT_LOG", "false\r"),
+    ];
+    let gateway = Gateway::start(&settings).await;
+    gateway.join_with("doc", json!({"token": token_with("asha", json!({"aud": "shop"}))})).await;
+    assert_eq!(gateway.join_with("demo:1", json!({})).await.me()["role"], "editor");
+    assert!(!gateway.stderr().contains("asha"));
 }
 
 #[tokio::test]

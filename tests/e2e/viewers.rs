@@ -209,7 +209,7 @@ async fn a_socketless_viewer_expires_unless_renewed(store: Store) {
     service.a.api().put("/v1/rooms/doc/viewers/renewed", json!({"ttl": 3600})).await.no_content();
     api.put("/v1/rooms/doc/viewers/shortened", json!({"ttl": 3600})).await.no_content();
     let put = Instant::now();
-    api.put("/v1/rooms/doc/viewers/shortened", json!({"ttl": 2})).await.no_content();
+    api.put("/v1/rooms/doc/viewers/shortened", json!({"ttl": 2.0})).await.no_content();
 
     assert_eq!(asha.first("left").await["reason"], "expired");
     assert!(put.elapsed() >= ms(1990));
