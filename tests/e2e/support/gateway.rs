@@ -16,8 +16,9 @@ pub const ADMIN_KEY: &str = "admin-key-for-tests-0123456789abcdefgh";
 pub type Settings<'a> = &'a [(&'a str, &'a str)];
 
 /// The program, with the tests' keys and free ports, and nothing else from the environment.
+/// `PRESENCED` names another build of it, such as a release.
 pub fn presenced(arguments: &[&str], settings: Settings) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_presenced"));
+    let mut command = Command::new(std::env::var_os("PRESENCED").unwrap_or(env!("CARGO_BIN_EXE_presenced").into()));
     command.args(arguments).env_clear().envs([
         ("PRESENCE_LISTEN", "127.0.0.1:0"),
         ("PRESENCE_METRICS_LISTEN", "127.0.0.1:0"),
