@@ -6,6 +6,7 @@ mod admin;
 mod crowds;
 mod documents;
 mod draining;
+mod faults;
 mod guests;
 mod guide;
 mod identity;

@@ -1,0 +1,12 @@
+//! Real faults, overload and bad input, with clients connected throughout. `docs/failures.md` gives the results.
+
+mod bad_input;
+mod cluster;
+mod foreign_data;
+mod gateways;
+mod outages;
+mod overload;
+mod rig;
+mod sentinel;
+mod soak;
+mod tls;

@@ -1,0 +1,19 @@
+//! The things that break, and the people who look on.
+
+mod audience;
+mod authority;
+mod cluster;
+mod link;
+mod node;
+mod sentinel;
+mod siege;
+mod timing;
+
+pub use audience::Audience;
+pub use authority::Authority;
+pub use cluster::Cluster;
+pub use link::Link;
+pub use node::{Node, PASSWORD, Port};
+pub use sentinel::Sentinel;
+pub use siege::{Siege, memory_kib, one_load_at_a_time};
+pub use timing::{DEFAULT_LEASE, Stopwatch, gateway, gateways, listening, scaled};
