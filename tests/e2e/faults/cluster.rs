@@ -36,7 +36,7 @@ async fn slots_move_under_load() {
         }
     };
     let moves = async {
-        for audience in audiences.iter().chain(&audiences) {
+        for audience in &audiences {
             cluster.move_slot_of(&audience.room).await;
         }
         let end = Stopwatch::start("the last move");

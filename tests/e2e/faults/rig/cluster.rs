@@ -1,6 +1,7 @@
 //! A Redis Cluster of three primaries, whose slots can be moved.
 
 use super::{Node, Port};
+use crate::support::eventually;
 
 const SLOTS: [[&str; 2]; 3] = [["0", "5460"], ["5461", "10922"], ["10923", "16383"]];
 
@@ -72,5 +73,20 @@ impl Cluster {
         for node in [to, from, other] {
             node.run(&["CLUSTER", "SETSLOT", &slot, "NODE", &to_id]).await;
         }
+
+        // A move that begins before the last one's news has spread can leave the nodes at odds for good.
+        eventually("the nodes to agree", async || {
+            let known = epochs_and_slots(to).await;
+            known == epochs_and_slots(from).await && known == epochs_and_slots(other).await
+        })
+        .await;
     }
+}
+
+async fn epochs_and_slots(node: &Node) -> Vec<String> {
+    let nodes: String = node.call(&["CLUSTER", "NODES"]).await;
+    let mut nodes: Vec<String> =
+        nodes.lines().filter_map(|line| Some(line.splitn(7, ' ').nth(6)?.to_owned())).collect();
+    nodes.sort();
+    nodes
 }
