@@ -1,9 +1,6 @@
 use presenced::{commands, config::Cli};
 use std::process::ExitCode;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     match commands::run(Cli::read().command) {
         Ok(()) => ExitCode::SUCCESS,

@@ -3,8 +3,8 @@
 use super::{Hub, now};
 use crate::{
     auth::Ban,
-    protocol::{ConnId, Event, Pattern, Profile, Refusal, Relayed, RoomId, State, UserId},
-    room::{Batch, Budget, Entry, Lease},
+    protocol::{ConnId, Event, Pattern, Profile, Reason, Refusal, Relayed, RoomId, State, UserId},
+    room::{Batch, Budget, Entry, Lease, audit},
     store::{self, CHUNK, HOME, Scope, Write},
 };
 use futures_util::future::{join_all, try_join_all};
@@ -38,12 +38,16 @@ impl Hub {
         for _ in 0..HOLD_ATTEMPTS {
             let (held, wall) = (self.store.find(room, &lease).await?, self.wall());
             let fresh = || Entry::new(ConnId::random(&mut self.rng.lock()), user.clone(), lease.clone(), wall);
-            let mut entry = held.map_or_else(fresh, Arc::unwrap_or_clone);
+            let (is_new, mut entry) = (held.is_none(), held.map_or_else(fresh, Arc::unwrap_or_clone));
             if (&entry.profile, &entry.state) != (&profile, &state) {
                 (entry.profile, entry.revision) = (profile.clone(), entry.revision + 1);
                 entry.set_state(state.clone(), wall);
             }
-            if self.store.write(room, Write::Hold(&entry.into(), ttl)).await?.is_some() {
+            let entry = Arc::new(entry);
+            if self.store.write(room, Write::Hold(&entry, ttl)).await?.is_some() {
+                if is_new {
+                    audit::join(room, &entry, false);
+                }
                 return Ok(());
             }
         }
@@ -52,7 +56,37 @@ impl Hub {
 
     pub async fn release(&self, room: &RoomId, user: &UserId) -> store::Result<()> {
         self.partition_of(room).reachable()?;
-        self.store.write(room, Write::Release(&Lease::of_viewer(room, user))).await.map(drop)
+        let lease = Lease::of_viewer(room, user);
+        self.remove(room, Write::Release(&lease), &lease, Reason::Closed).await.map(drop)
+    }
+
+    /// Makes a write that ends the entries on `lease`, and says how many it ended in all. No living gateway owns
+    /// those, so their leaving is recorded here.
+    pub(super) async fn remove(
+        &self,
+        room: &RoomId,
+        write: Write<'_>,
+        lease: &Lease,
+        reason: Reason,
+    ) -> store::Result<usize> {
+        let mut held = if audit::is_on() { self.held_by(room, lease).await? } else { Vec::new() };
+        let removed = self.store.write(room, write).await?.unwrap_or(0);
+        held.sort_by_key(|entry| entry.id);
+        held.iter().take(removed).for_each(|entry| audit::leave(room, entry, reason));
+        Ok(removed)
+    }
+
+    async fn held_by(&self, room: &RoomId, lease: &Lease) -> store::Result<Vec<Arc<Entry>>> {
+        if !lease.is_gateway() {
+            return Ok(self.store.find(room, lease).await?.into_iter().collect());
+        }
+        let rosters = self.store.read(self.store.partition_of(room), &[(room.clone(), None)], false).await?.value;
+        Ok(rosters
+            .into_iter()
+            .flatten()
+            .flat_map(|roster| roster.entries)
+            .filter(|entry| entry.lease == *lease)
+            .collect())
     }
 
     pub async fn announce(&self, room: &RoomId, event: Event) -> Result<(), Rejected> {
@@ -94,7 +128,8 @@ impl Hub {
         loop {
             let mut rooms = self.store.rooms(partition, Scope::User(&ban.user), after.as_ref(), CHUNK).await?.value;
             let remove = async |room: &RoomId| {
-                while self.store.write(room, Write::Kick(&ban.user)).await? == Some(CHUNK) {}
+                let lease = Lease::of_viewer(room, &ban.user);
+                while self.remove(room, Write::Kick(&ban.user), &lease, Reason::Kicked).await? == CHUNK {}
                 store::Result::Ok(())
             };
             try_join_all(rooms.iter().filter(|room| ban.covers(Some(room))).map(remove).collect::<Vec<_>>()).await?;

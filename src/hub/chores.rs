@@ -3,6 +3,7 @@
 use super::{Hub, now};
 use crate::{
     metrics::METRICS,
+    protocol::Reason,
     store::{CHUNK, Result, Scope, Write},
 };
 use futures_util::future::join_all;
@@ -76,8 +77,9 @@ impl Hub {
     async fn sweep(&self, partition: usize) -> Result<()> {
         loop {
             let due = self.store.due(partition, CHUNK).await?;
-            let writes = due.iter().map(|(lease, room)| self.store.write(room, Write::Expire(lease)));
-            let removed: usize = join_all(writes).await.into_iter().flatten().flatten().sum();
+            let writes =
+                due.iter().map(|(lease, room)| self.remove(room, Write::Expire(lease), lease, Reason::Expired));
+            let removed: usize = join_all(writes).await.into_iter().flatten().sum();
             METRICS.swept.inc_by(removed as u64);
             if removed == 0 {
                 return Ok(());

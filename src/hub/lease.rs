@@ -56,6 +56,8 @@ impl Pulse {
 
     pub fn gap(&self) {
         self.gap.store(true, Relaxed);
+        // An echo that is awaited may have been lost in it.
+        self.echo.send_modify(|_| ());
         self.hurry();
     }
 
@@ -119,8 +121,8 @@ impl Hub {
         let beat = pulse.beat.fetch_add(1, Relaxed) + 1;
         let renewed = self.store.renew(index, beat, &self.card()).await?;
         let mut echo = pulse.echo.subscribe();
-        let heard = timeout(self.echo_patience(), echo.wait_for(|echo| *echo >= beat)).await.is_ok();
-        if heard { Ok(renewed) } else { Err(Error::Unreachable("the echo did not come back".into())) }
+        _ = timeout(self.echo_patience(), echo.wait_for(|echo| *echo >= beat || pulse.gap.load(Relaxed))).await;
+        if *echo.borrow() >= beat { Ok(renewed) } else { Err(Error::Unreachable("the echo did not come back".into())) }
     }
 
     pub(super) fn card(&self) -> Card {

@@ -87,24 +87,27 @@ impl Room {
             self.peers.iter_mut().for_each(|(_, peer)| peer.missing_since = None);
         }
         facts.iter().for_each(|fact| self.learn(fact, now));
-        let puts = facts.iter().filter_map(|fact| if let Fact::Put(entry) = fact { Some(entry) } else { None });
-        let (strays, held): (Vec<_>, Vec<_>) = puts.partition(|entry| entry.lease == self.gateway);
-        let held: HashSet<_> = held.into_iter().map(|entry| (entry.id, entry.turn)).collect();
-
+        let puts = || facts.iter().filter_map(|fact| if let Fact::Put(entry) = fact { Some(entry) } else { None });
+        let held: HashSet<_> =
+            puts().filter(|entry| entry.lease != self.gateway).map(|entry| (entry.id, entry.turn)).collect();
         let is_missing = |peer: &Peer| {
             peer.own.is_none() && peer.gone.is_none() && !held.contains(&(peer.entry.id, peer.entry.turn))
         };
         let missing: Vec<_> = self.peers.iter().filter(|(_, peer)| is_missing(peer)).map(|(key, _)| key).collect();
-        self.missing_due = None;
+        (self.missing_due, self.has_strays) = (None, false);
         for key in missing {
             match self.peers[key].missing_since {
                 Some(since) if settled && since + self.settings.lease <= now => self.depart(key, Reason::Expired, now),
                 _ => self.miss(key, now),
             }
         }
-        for stray in strays {
-            if self.by_id.get(&stray.id).is_some_and(|&key| self.peers[key].gone == Some(Reason::Expired)) {
-                self.owe(stray.tombstone(Reason::Expired), now);
+        // What is left in the store of a missing entry is an earlier turn of it, or a stray of this gateway's.
+        for entry in puts() {
+            let Some(peer) = self.by_id.get(&entry.id).map(|&key| &self.peers[key]) else { continue };
+            match (peer.gone == Some(Reason::Expired), entry.lease == self.gateway) {
+                (true, true) => self.owe(entry.tombstone(Reason::Expired), now),
+                (true, false) => self.learn_put(entry, now),
+                (false, stray) => self.has_strays |= stray && peer.missing_since.is_some(),
             }
         }
         self.republish(now);

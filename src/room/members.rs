@@ -1,7 +1,7 @@
 //! What this gateway's own clients do to a room: join, change, speak, drop and leave.
 
 use super::{
-    Budget, Entry, Outlet, PeerKey, Room,
+    Budget, Entry, Outlet, PeerKey, Room, audit,
     crowd::View,
     peer::{Fields, Own, Tenure},
 };
@@ -102,9 +102,7 @@ impl Room {
         }
 
         if resumed.is_some() { &METRICS.resumes } else { &METRICS.joins }.inc();
-        let Entry { user, id, .. } = &*self.peers[key].entry;
-        let (room, user, id) = (self.id.as_str(), user.as_str(), id.as_str());
-        tracing::info!(target: "audit", room, user, id, resumed = resumed.is_some(), "join");
+        audit::join(&self.id, &self.peers[key].entry, resumed.is_some());
         (member, refusals)
     }
 
@@ -291,9 +289,7 @@ impl Room {
 
     pub(super) fn end_own(&mut self, key: PeerKey, reason: Reason, now: Instant) {
         METRICS.leaves.with_label_values(&[reason.as_str()]).inc();
-        let Entry { user, id, .. } = &*self.peers[key].entry;
-        let (room, user, id) = (self.id.as_str(), user.as_str(), id.as_str());
-        tracing::info!(target: "audit", room, user, id, reason = reason.as_str(), "leave");
+        audit::leave(&self.id, &self.peers[key].entry, reason);
         self.depart(key, reason, now);
     }
 

@@ -8,6 +8,7 @@
 //!
 //! Waiting, sending and storing are left to the hub.
 
+pub mod audit;
 mod budget;
 mod crowd;
 mod entry;
@@ -81,6 +82,8 @@ pub struct Room {
     credited: usize,
     /// When an entry that the store lacks will have been missing for a lease.
     missing_due: Option<Instant>,
+    /// The store credits this gateway with an entry that is not here, which only this gateway will remove.
+    has_strays: bool,
     members: Slab<members::Member>,
     tombstones: tombstones::Tombstones,
     deadlines: BinaryHeap<Reverse<(Instant, ConnId)>>,
@@ -124,6 +127,7 @@ impl Room {
             gateways: HashMap::new(),
             credited: 0,
             missing_due: None,
+            has_strays: false,
             members: Slab::with_capacity(1),
             tombstones: tombstones::Tombstones::default(),
             deadlines: BinaryHeap::new(),

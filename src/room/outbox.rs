@@ -44,7 +44,7 @@ impl Room {
 
     /// Whether the store may still credit this gateway with anything here.
     pub fn has_entries(&self) -> bool {
-        self.credited > 0 || !self.outbox.owed.is_empty()
+        self.credited > 0 || self.has_strays || !self.outbox.owed.is_empty()
     }
 
     /// The writes that are due.

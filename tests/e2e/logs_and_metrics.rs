@@ -84,6 +84,35 @@ async fn the_audit_log_has_each_join_leave_refusal_and_admin_call_once(store: St
 }
 
 #[tokio::test]
+async fn the_audit_log_follows_those_who_have_no_socket_or_whose_gateway_died() {
+    let service = Store::Redis.start(&[("PRESENCE_AUDIT_LOG", "true")]).await;
+    let (api, _stranded) = (service.a.api(), service.b.join("doc", "stranded").await);
+    for (user, ttl) in [("deleted", 30), ("deleted", 30), ("kicked", 30), ("lapsed", 3)] {
+        api.put(&format!("/v1/rooms/doc/viewers/{user}"), json!({"ttl": ttl})).await.no_content();
+    }
+    api.delete("/v1/rooms/doc/viewers/deleted").await.no_content();
+    service.a.admin().delete("/v1/admin/users/kicked/connections").await.no_content();
+    service.b.signal(nix::sys::signal::SIGKILL);
+
+    let expected = json!([
+        ["join", "deleted", null],
+        ["join", "kicked", null],
+        ["join", "lapsed", null],
+        ["leave", "deleted", "closed"],
+        ["leave", "kicked", "kicked"],
+        ["leave", "lapsed", "expired"],
+        ["leave", "stranded", "expired"],
+    ]);
+    eventually_eq("the audit lines", expected, async || {
+        let lines = service.a.logs().into_iter().filter(|line| line["target"] == "audit" && line["room"] == "doc");
+        let mut lines: Vec<_> = lines.map(|line| json!([line["message"], line["user"], line["reason"]])).collect();
+        lines.sort_by_key(Value::to_string);
+        Value::from(lines)
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn metrics_count_what_happens() {
     let service = Store::Redis.start(&[]).await;
     let gateway = &service.a;

@@ -49,6 +49,13 @@ impl Wire {
         self.lapsed.is_some_and(|lapsed| now - lapsed < LEASE)
     }
 
+    /// The store has gone back to what it knew `then`, and so has the lease.
+    pub fn rewind(&mut self, then: Instant) {
+        if self.own_trouble() > Instant::now() - LEASE / 5 {
+            self.in_touch = self.in_touch.map(|in_touch| in_touch.min(then - LEASE / 10));
+        }
+    }
+
     fn pause(&mut self, most_ms: u64) -> Duration {
         Duration::from_millis(self.rng.u64(..=most_ms))
     }
@@ -197,7 +204,8 @@ impl Network {
             if Instant::now() < wire.deaf.max(wire.cut) {
                 Err(Error::Unreachable("deaf".into()))
             } else {
-                Ok(wire).map(join)
+                join(wire);
+                Ok(())
             }
         })
     }

@@ -36,6 +36,7 @@ pub struct World {
     rng: fastrand::Rng,
     memory: Arc<Memory>,
     backup: Vec<Data>,
+    backed_up: Option<Instant>,
     frozen: Instant,
     started: usize,
 }
@@ -54,6 +55,7 @@ pub async fn run(seed: u64, story: bool) {
         rng: fastrand::Rng::with_seed(seed),
         memory: Memory::new(PARTITIONS, wall),
         backup: vec![Data::default(); PARTITIONS],
+        backed_up: None,
         frozen: start,
         started: 0,
     };
@@ -175,6 +177,8 @@ impl World {
     }
 
     async fn resume(&mut self, gateway: Gateway, old: &Socket, fields: Value) {
+        // Turns follow the clock, and no client resumes twice within a millisecond.
+        sleep(Duration::from_millis(2)).await;
         let resume = old.view.lock().resume.clone();
         self.join(gateway, old.room.clone(), old.user.clone(), Some(resume), fields).await;
     }
@@ -226,7 +230,8 @@ impl World {
                 self.gateways.iter().for_each(|gateway| gateway.network.wire.lock().frozen = self.frozen);
             }
             "backup" => {
-                self.backup = (0..PARTITIONS).map(|at| self.memory.with_data(at, |data| data.clone())).collect()
+                self.backup = (0..PARTITIONS).map(|at| self.memory.with_data(at, |data| data.clone())).collect();
+                self.backed_up = Some(now);
             }
             "flush" | "rollback" => {
                 for (at, backup) in self.backup.iter().enumerate() {
@@ -234,6 +239,9 @@ impl World {
                         .with_data(at, |data| *data = if kind == "flush" { Data::default() } else { backup.clone() });
                 }
                 self.socketless.values_mut().for_each(|expected| *expected = (kind == "flush").then_some(false));
+                if let Some(then) = self.backed_up.filter(|_| kind == "rollback") {
+                    self.sockets.iter().for_each(|socket| socket.gateway.network.wire.lock().rewind(then));
+                }
                 // Only a flush leaves the connections up.
                 self.gateways
                     .iter()
