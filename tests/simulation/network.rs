@@ -33,6 +33,8 @@ pub struct Wire {
     in_touch: [Instant; PARTITIONS],
     /// The last time at which the lease had run out through a fault of this gateway's own.
     lapsed: Option<Instant>,
+    /// Trouble from before this has no part in a lease that a rollback has shortened.
+    rewound: Option<Instant>,
 }
 
 impl Wire {
@@ -43,7 +45,7 @@ impl Wire {
     /// An outage that all gateways share does not count: it must make nobody leave.
     pub fn lapsed_lately(&mut self) -> bool {
         let (now, in_touch) = (Instant::now(), *self.in_touch.iter().min().unwrap());
-        if now - in_touch >= LEASE && self.own_trouble() > in_touch {
+        if now - in_touch >= LEASE && Some(self.own_trouble()) > self.rewound.max(Some(in_touch)) {
             self.lapsed = Some(now);
         }
         self.lapsed.is_some_and(|lapsed| now - lapsed < LEASE)
@@ -51,9 +53,8 @@ impl Wire {
 
     /// The store has gone back to what it knew `then`, and so has the lease.
     pub fn rewind(&mut self, then: Instant) {
-        if self.own_trouble() > Instant::now() - LEASE / 5 {
-            self.in_touch = self.in_touch.map(|in_touch| in_touch.min(then - LEASE / 10));
-        }
+        self.in_touch = self.in_touch.map(|in_touch| in_touch.min(then - LEASE / 10));
+        self.rewound = Some(Instant::now() - LEASE / 5);
     }
 
     fn pause(&mut self, most_ms: u64) -> Duration {
@@ -86,6 +87,7 @@ impl Network {
             last_echo: [None; PARTITIONS],
             in_touch: [now; PARTITIONS],
             lapsed: None,
+            rewound: None,
         };
         let (sender, inbox) = mpsc::unbounded_channel();
         let listener = Arc::new(move |heard| _ = sender.send((Instant::now(), heard)));
