@@ -1,5 +1,4 @@
 //! What the tests stand on: processes, clients, tokens and waiting.
-#![allow(dead_code, unused_imports)]
 
 mod client;
 mod gateway;
@@ -15,7 +14,7 @@ pub use client::Client;
 pub use gateway::{ADMIN_KEY, API_KEY, Gateway, Settings, flag, presenced};
 pub use nix::sys::signal::Signal;
 pub use process::{Process, fails, succeeds};
-pub use redis::{Redis, RedisServer, free_port, redis_call};
+pub use redis::{Redis, RedisServer, redis_call};
 pub use rest::{Reply, Rest, encode, pluck};
 pub use serde_json::{Value, json};
 pub(crate) use service::on_both_stores;

@@ -100,10 +100,6 @@ impl RedisServer {
         }
         Some(Self { address: ([127, 0, 0, 1], port).into(), process, _directory: directory })
     }
-
-    pub fn url(&self) -> String {
-        format!("redis://{}", self.address)
-    }
 }
 
 impl Deref for RedisServer {
@@ -115,6 +111,6 @@ impl Deref for RedisServer {
 }
 
 /// A port that was free a moment ago.
-pub fn free_port() -> u16 {
+fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
