@@ -5,8 +5,8 @@ use crate::protocol::{ClientMessage, ServerEvent};
 use utoipa::{
     OpenApi,
     openapi::{
-        self, Content, Ref, ResponseBuilder,
-        path::Operation,
+        self, Content, Ref, RefOr, Required, ResponseBuilder,
+        path::{Operation, Parameter, ParameterIn},
         security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme},
     },
 };
@@ -58,6 +58,16 @@ fn complete(path: &str, operation: &mut Operation) {
         let problem = Content::new(Some(Ref::from_schema_name("Problem")));
         let response = ResponseBuilder::new().description(description).content(MEDIA_TYPE, problem).build();
         operation.responses.responses.insert(status.into(), response.into());
+    }
+    // utoipa has no field for `allowEmptyValue`, but writes out extensions under any name.
+    for parameter in operation.parameters.iter_mut().flatten() {
+        if let RefOr::T(Parameter { parameter_in: ParameterIn::Query, extensions, .. }) = parameter {
+            extensions.get_or_insert_default().insert("allowEmptyValue".into(), true.into());
+        }
+    }
+    // A viewer's fields are all optional, and so is the body that holds them.
+    if let Some(RefOr::T(body)) = operation.request_body.as_mut().filter(|_| path.ends_with("{user}")) {
+        body.required = Some(Required::False);
     }
     let keys = [(keyed && !admin, "apiKey"), (keyed, "adminKey")].into_iter().filter(|(opens, _)| *opens);
     operation.security = Some(keys.map(|(_, key)| SecurityRequirement::new(key, Vec::<String>::new())).collect());

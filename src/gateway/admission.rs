@@ -29,6 +29,17 @@ pub struct Pass {
     pub expires_at: Option<Instant>,
 }
 
+impl Pass {
+    fn new(identity: Identity, wall: u64, now: Instant) -> Self {
+        let left = |margin: Duration| {
+            let end = Duration::from_millis(identity.expires_at?) + margin;
+            Some(end.saturating_sub(Duration::from_millis(wall)).min(LONGEST_LIFE))
+        };
+        let warn_at = left(Duration::ZERO).map(|life| now + life - WARNING.min(life / 2));
+        Self { warn_at, expires_at: left(LEEWAY).map(|life| now + life), identity }
+    }
+}
+
 /// Why somebody is turned away.
 pub struct Denial {
     code: Close,
@@ -110,19 +121,13 @@ impl Gateway {
             }
             None => {
                 let identity = Identity::guest(UserId::guest(&guest.unwrap_or_else(secret)));
-                Ok(Pass { identity, warn_at: None, expires_at: None })
+                Ok(Pass::new(identity, self.hub.wall(), now))
             }
         }
     }
 
     pub(super) fn verify(&self, token: &str, now: Instant) -> Result<Pass, Denial> {
-        let (identity, wall) = (self.settings.verifier.verify(token)?, self.hub.wall());
-        let left = |end: u64, more: Duration| {
-            (Duration::from_millis(end) + more).saturating_sub(Duration::from_millis(wall)).min(LONGEST_LIFE)
-        };
-        let warn_at =
-            identity.expires_at.map(|end| left(end, Duration::ZERO)).map(|life| now + life - WARNING.min(life / 2));
-        Ok(Pass { warn_at, expires_at: identity.expires_at.map(|end| now + left(end, LEEWAY)), identity })
+        Ok(Pass::new(self.settings.verifier.verify(token)?, self.hub.wall(), now))
     }
 
     /// A token with no match has what a guest has.
@@ -143,5 +148,22 @@ impl Gateway {
     pub(super) fn is_kicked(&self, visitor: Visitor, identity: &Identity, room: Option<&RoomId>) -> bool {
         self.hub.bans().any(&identity.user, |ban| ban.covers(room) && visitor.arrived_at <= ban.at)
             || self.check_revoked(identity, room).is_err()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_warning_comes_with_thirty_seconds_left_or_half_of_a_shorter_life() {
+        let (wall, now) = (1_800_000_000_000, Instant::now());
+        let times = [3600, 60, 10, u64::MAX / 2000].map(|life| {
+            let identity = Identity { expires_at: Some(wall + life * 1000), ..Identity::guest(UserId::guest("key")) };
+            let pass = Pass::new(identity, wall, now);
+            [pass.warn_at, pass.expires_at].map(|time| (time.unwrap() - now).as_secs())
+        });
+        let longest = LONGEST_LIFE.as_secs();
+        assert_eq!(times, [[3570, 3604], [30, 64], [5, 14], [longest - 30, longest]]);
     }
 }
