@@ -163,7 +163,11 @@ export function openSocket({ url, getToken, guest }, path, owner) {
   function stop(error) {
     hangUp(LEAVE)
     unlisten()
-    if (error) owner.fail?.(error)
+    if (error) {
+      // Otherwise a refused origin shows only as an empty page.
+      console.warn(`presenced: ${error.message}`)
+      owner.fail?.(error)
+    }
     status.set('closed')
   }
 

@@ -158,7 +158,9 @@ test('each close code is obeyed', async () => {
 test('a kicked person stops, sees nobody, and may join anew', async () => {
   await world.peer('Ben')
   const page = await world.person('Kim')
+  const warning = page.waitForEvent('console')
   await world.server.rest('DELETE', '/v1/admin/users/kim/connections?revoke=0')
+  assert.equal((await warning).text(), 'presenced: kicked')
   const view = () => [room.status.get(), room.others.get(), room.viewers().get().state, seen.log]
   await shows(page, view, ['closed', [], 'forbidden', ['error forbidden']])
   await page.evaluate((id) => void (window.room = client.join(id)), world.room)
