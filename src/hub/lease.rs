@@ -79,12 +79,11 @@ impl Hub {
 
     pub(super) async fn keep_lease(self: Arc<Self>, index: usize) {
         let pulse = &self.partitions[index].pulse;
-        let mut renewed_at = now();
+        let (mut renewed_at, mut started) = (now(), now());
         loop {
-            let started = now();
             let attend = pulse.gap.swap(false, Relaxed) || !pulse.is_up();
             let mut renewal = pin!(self.renew(index, attend));
-            let result = match timeout(self.echo_patience(), &mut renewal).await {
+            let result = match timeout_at((started + self.echo_patience()).into(), &mut renewal).await {
                 Ok(result) => result,
                 Err(_) => {
                     self.go_down(index, &Error::Unreachable("it is silent".into()));
@@ -109,7 +108,12 @@ impl Hub {
             _ = self.readiness();
             sleep(self.beat() / 20).await;
             let next = (started + self.beat()).into();
-            if pulse.is_up() { _ = timeout_at(next, pulse.hurry.notified()).await } else { sleep_until(next).await }
+            if pulse.is_up() {
+                _ = timeout_at(next, pulse.hurry.notified()).await
+            } else {
+                sleep_until(next).await
+            }
+            started = now();
         }
     }
 

@@ -111,6 +111,8 @@ impl Hub {
                 lease: lease.clone(),
                 ttl,
                 head_start: if settings.shared { ttl * 3 / 10 } else { Duration::ZERO },
+                // Reconnecting can take the other fifth, and REST must answer within a lease of an outage's end.
+                unsettled: ttl * 4 / 5,
                 tombstone: settings.room.tombstone,
                 listener: Arc::new(move |heard| {
                     if let Some(hub) = hub.upgrade() {

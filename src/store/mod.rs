@@ -50,7 +50,7 @@ pub trait Store: Send + Sync {
     /// Extends this gateway's lease and echoes `beat`, which must rise with each call.
     ///
     /// A renewal that comes half a lease late, or finds its lease gone or rolled back, leaves the gateway
-    /// *unsettled* for one lease. A gateway's first renewal takes over another's unsettled time, and waits
+    /// unsettled for `Tenant::unsettled`. A gateway's first renewal takes over another's unsettled time, and waits
     /// `Tenant::head_start` if it finds nobody alive.
     async fn renew(&self, partition: usize, beat: u64, card: &Card) -> Result<Renewed>;
 
@@ -102,6 +102,8 @@ pub trait Store: Send + Sync {
 pub struct Tenant {
     pub lease: Lease,
     pub ttl: Duration,
+    /// How long to give the others to write their people back, after an outage.
+    pub unsettled: Duration,
     /// How long to wait for others to come back to a store in which nobody is alive.
     pub head_start: Duration,
     pub tombstone: Duration,

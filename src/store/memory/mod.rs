@@ -131,14 +131,14 @@ impl Store for Connection {
     }
 
     async fn renew(&self, partition: usize, beat: u64, card: &Card) -> Result<Renewed> {
-        let (Tenant { lease, ttl, head_start, listener, .. }, now) = (&*self.tenant, Instant::now());
+        let (Tenant { lease, ttl, unsettled, head_start, listener, .. }, now) = (&*self.tenant, Instant::now());
         let data = &mut self.lock(partition).data;
         let standing = self.standing(partition, data);
         let first = self.acked[partition].swap(beat, Relaxed) == 0;
         let settles_in = standing.unwrap_or_else(|| {
             let alone = !data.tenancies.keys().any(|other| data.outlasts(other, now + *ttl / 2));
             let inherited = data.unsettled_until.map_or(Duration::ZERO, |until| until - now);
-            let wait = if first { inherited.max(if alone { *head_start } else { Duration::ZERO }) } else { *ttl };
+            let wait = if first { inherited.max(if alone { *head_start } else { Duration::ZERO }) } else { *unsettled };
             data.unsettled_until = Some(now + wait.max(inherited));
             wait
         });

@@ -146,11 +146,18 @@ impl Store for Redis {
     }
 
     async fn renew(&self, partition: usize, beat: u64, card: &Card) -> Result<Renewed> {
-        let Tenant { lease, head_start, .. } = &self.tenant;
+        let Tenant { lease, head_start, unsettled, .. } = &self.tenant;
         let keys =
             self.keys(partition, ["deadlines", "gateways", "unsettled", "bans-version", "rooms", "users", "leases"]);
         let (echo, card) = (self.names.echo_channel(partition, lease), codec::json(card));
-        let args = vec![echo.into(), lease.as_str().into(), number(beat), millis(*head_start), card.into()];
+        let args = vec![
+            echo.into(),
+            lease.as_str().into(),
+            number(beat),
+            millis(*head_start),
+            millis(*unsettled),
+            card.into(),
+        ];
         let reply = self.run(script!("renew"), partition, keys, args).await.inspect_err(|_| self.router.doubt())?;
         let [lapsed, wait, due, bans] = reply.parts()?.map(|part| part.number());
         self.acked[partition].fetch_max(beat, Relaxed);

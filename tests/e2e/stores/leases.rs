@@ -7,7 +7,7 @@ use super::rig::*;
 on_both_stores! {
     a_gateway_that_renews_in_time_stays_settled,
     a_lease_that_is_gone_overdue_or_rolled_back_unsettles_its_gateway,
-    an_unsettled_gateway_settles_after_one_lease,
+    an_unsettled_gateway_settles_after_its_time,
     an_unsettled_gateway_sweeps_nobody,
     a_new_gateway_takes_over_anothers_unsettled_time,
     a_gateway_that_finds_nobody_alive_gives_the_others_a_head_start,
@@ -59,14 +59,14 @@ async fn a_lease_that_is_gone_overdue_or_rolled_back_unsettles_its_gateway(kind:
     }
 }
 
-async fn an_unsettled_gateway_settles_after_one_lease(kind: Kind) {
-    let (rig, ttl) = (Rig::start(kind).await, ms(600));
-    let a = rig.connect(|tenant| tenant.ttl = ttl).await;
+async fn an_unsettled_gateway_settles_after_its_time(kind: Kind) {
+    let (rig, unsettled) = (Rig::start(kind).await, ms(600));
+    let a = rig.connect(|tenant| tenant.unsettled = unsettled).await;
     a.beat().await;
     rig.empty().await;
     let start = Instant::now();
     eventually("the gateway to settle", async || a.beat().await.settles_in.is_zero()).await;
-    assert!(start.elapsed() >= ttl - ms(1));
+    assert!(start.elapsed() >= unsettled - ms(1));
 }
 
 async fn an_unsettled_gateway_sweeps_nobody(kind: Kind) {

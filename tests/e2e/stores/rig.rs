@@ -107,6 +107,7 @@ impl Rig {
         let mut tenant = Tenant {
             lease: Lease::of_gateway(self.leases.get() << 16),
             ttl: LONG,
+            unsettled: LONG,
             head_start: Duration::ZERO,
             tombstone: LONG,
             listener: Arc::new(move |message| inbox.lock().push(message)),

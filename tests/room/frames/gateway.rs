@@ -34,7 +34,14 @@ impl Gateway {
         let (inbox, day) = (Arc::new(Mutex::new(Vec::new())), Duration::from_secs(86_400));
         let heard = inbox.clone();
         let listener = Arc::new(move |message| heard.lock().push(message));
-        let tenant = Tenant { lease: lease.clone(), ttl: day, head_start: Duration::ZERO, tombstone: day, listener };
+        let tenant = Tenant {
+            lease: lease.clone(),
+            ttl: day,
+            unsettled: day,
+            head_start: Duration::ZERO,
+            tombstone: day,
+            listener,
+        };
         let store = memory.connect(tenant);
         at_once(store.renew(HOME, 1, &Card::default()));
         for channel in [Channel::Roster, Channel::Motion] {

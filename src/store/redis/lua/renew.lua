@@ -1,11 +1,11 @@
 -- Extends this gateway's lease in one partition, and echoes the beat.
 --
 -- KEYS  own lease, deadlines, gateways, unsettled, version of the bans, then the indexes
--- ARGV  ttl, acked, echo channel, lease id, beat, head start, card
+-- ARGV  ttl, acked, echo channel, lease id, beat, head start, time to stay unsettled, card
 -- Returns {lapsed, ms until settled, whether a lease has run out, version of the bans}
 
 local deadlines, gateways, unsettled, bans_version = unpack(KEYS, 2, 5)
-local channel, id, beat, head_start, card = unpack(ARGV, 3, 7)
+local channel, id, beat, head_start, recovery, card = unpack(ARGV, 3, 8)
 
 local function anybody_alive()
   for _, other in ipairs(redis.call('HKEYS', gateways)) do
@@ -17,7 +17,7 @@ local wait, lapsed = standing(), 0
 if not wait then
   local inherited = math.max(redis.call('PTTL', unsettled), 0)
   if acked > 0 then
-    wait, lapsed = ttl, 1
+    wait, lapsed = tonumber(recovery), 1
   else
     wait = math.max(inherited, anybody_alive() and 0 or tonumber(head_start))
   end
