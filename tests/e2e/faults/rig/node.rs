@@ -90,6 +90,8 @@ impl Node {
 
     /// Waits until a command's answer has this in it.
     pub async fn until(&self, command: &[&str], text: &str) {
-        eventually(text, async || self.call::<String>(command).await.contains(text)).await;
+        // Sentinel closes a node's clients when it changes its role, so a call may fail.
+        let says = async || redis_call::<String>(&self.url(), command).await.is_ok_and(|reply| reply.contains(text));
+        eventually(text, says).await;
     }
 }
