@@ -38,7 +38,7 @@ async fn join(session: &mut Session, room: Result<RoomId, String>) -> Result<(Se
     let mut pass = pass.map_err(|denial| denial.record(None, Some(&room)))?;
     let role = role(session, &pass, &room)?;
 
-    let door = session.gateway.hub.enter(&room).await;
+    let door = session.gateway.hub.enter(&room, resume.is_some()).await;
     // A guest who sends no key would be somebody new, so `resume` alone says who they were.
     if let Some(guest) =
         resume.as_ref().and_then(|resume| door.resumable(resume)).filter(|user| nameless && user.is_guest())

@@ -21,11 +21,12 @@ pub struct Seat {
 }
 
 impl Hub {
-    /// Opens a room, and waits a moment for its roster, which a resume and a guest's name depend on.
-    pub async fn enter(self: &Arc<Self>, room: &RoomId) -> Door {
+    /// Opens a room, and waits a moment for its roster. A client that is `resuming` waits for as long as the store is
+    /// not known to be down: in a storm of reconnects, giving up early would show it leaving and joining.
+    pub async fn enter(self: &Arc<Self>, room: &RoomId, resuming: bool) -> Door {
         let (room, patience) = self.open(room, |state, _| {
             state.doors += 1;
-            state.room.patience()
+            if resuming { self.settings.room.lease / 2 } else { state.room.patience() }
         });
         let door = Door { room, wall: self.wall };
         _ = tokio::time::timeout(patience, door.until_loaded()).await;

@@ -123,8 +123,9 @@ async fn a_rolling_restart_under_a_thousand_clients_shows_nobody_leaving_or_join
     let stays = people.iter().zip(sockets).map(|(person, socket)| person.stay(socket, &balancer, &deploy));
     let (_, _new) = tokio::join!(join_all(stays), restart);
 
-    for (person, joined_before) in people.iter().zip(joined_before) {
-        let sockets = person.sockets.take();
+    // All stay connected to the end, or the later ones would see the earlier ones go.
+    let sockets: Vec<_> = people.iter().map(|person| person.sockets.take()).collect();
+    for (sockets, joined_before) in sockets.iter().zip(joined_before) {
         let count = |t| sockets.iter().map(|socket| socket.all(t).len()).sum::<usize>();
         assert_eq!((count("left"), count("joined")), (0, joined_before));
         assert!(sockets.len() > 1);

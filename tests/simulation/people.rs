@@ -76,7 +76,8 @@ impl Socket {
         resume: Option<String>,
         fields: Value,
     ) -> Arc<Self> {
-        let (opened, door) = (Instant::now(), gateway.hub.enter(&room).await);
+        let resuming = resume.is_some();
+        let (opened, door) = (Instant::now(), gateway.hub.enter(&room, resuming).await);
         let socket = Arc::new_cyclic(|this| Self {
             gateway,
             room,
@@ -99,7 +100,10 @@ impl Socket {
         let arrival = Arrival { user, profile, role: Role::Editor, resume, secret, patch: patch(&fields), outlet };
         *socket.seat.lock() = Some(door.join(arrival).0);
         while socket.id().is_empty() && socket.is_open() {
-            assert!(opened.elapsed() < Duration::from_millis(2200), "a join gets no snapshot");
+            assert!(
+                opened.elapsed() < Duration::from_millis(if resuming { 6200 } else { 2200 }),
+                "a join gets no snapshot"
+            );
             sleep(Duration::from_millis(3)).await;
         }
         socket

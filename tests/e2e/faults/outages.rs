@@ -73,6 +73,19 @@ async fn redis_frozen_for_longer_than_a_lease() {
 }
 
 #[tokio::test]
+async fn a_resume_waits_for_a_slow_redis() {
+    let redis = Redis::start().await;
+    let settings = [("PRESENCE_LEASE", "12s"), ("PRESENCE_REDIS_TIMEOUT", "10s")];
+    let (a, b) = tokio::join!(Gateway::on(&redis, &settings), Gateway::on(&redis, &settings));
+    let asha = a.join("doc", "asha").await;
+
+    // Longer than an ordinary join waits for the roster.
+    redis.call::<()>(&["CLIENT", "PAUSE", "1300"]).await;
+    let resumed = b.join_with("doc", json!({"token": token("asha"), "resume": asha.resume()})).await;
+    assert_eq!(resumed.id(), asha.id());
+}
+
+#[tokio::test]
 async fn redis_out_of_memory() {
     let redis = Node::start("--maxmemory-policy noeviction").await;
     let (_gateways, audience) = one_room(&redis.url()).await;
