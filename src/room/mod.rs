@@ -1,19 +1,20 @@
 //! One room as one gateway sees it: pure logic that is told the time and hands back what to do.
 //!
 //! ```text
-//! sockets ── members ──▶ ┌──────┐ ── frames, crowd ──▶ sockets
-//!                        │ Room │
-//!   store ── learn ────▶ └──────┘ ── outbox ─────────▶ store
+//! sockets ── members, events, leaving ──▶ ┌──────┐ ── frames, crowd ──▶ sockets
+//!                                         │ Room │
+//!   store ── learn ─────────────────────▶ └──────┘ ── outbox ─────────▶ store
 //! ```
 //!
 //! Waiting, sending and storing are left to the hub.
 
 pub mod audit;
-mod budget;
 mod crowd;
 mod entry;
+mod events;
 mod frames;
 mod learn;
+mod leaving;
 mod members;
 mod outbox;
 mod pace;
@@ -22,8 +23,8 @@ pub mod sample;
 mod tombstones;
 mod viewers;
 
-pub use budget::Budget;
 pub use entry::{Batch, Changes, Entry, Fact, Lease, Tombstone};
+pub use events::Budget;
 pub use frames::Delivery;
 pub use members::{Arrival, MemberKey};
 pub use pace::Steps;

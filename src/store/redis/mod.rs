@@ -1,9 +1,11 @@
 //! The store that gateways share. Each operation is one Lua script in `lua/`, within one partition's slot.
 
 mod codec;
+mod ear;
 mod link;
 mod names;
 mod router;
+mod script;
 mod settings;
 mod topology;
 
@@ -19,35 +21,18 @@ use crate::{
     room::{Batch, Changes, Entry, Lease},
 };
 use async_trait::async_trait;
-use fred::{
-    prelude::{LuaInterface, PubsubInterface, Value},
-    types::Message,
-};
-use names::{Names, Topic};
+use ear::Ear;
+use fred::prelude::{LuaInterface, PubsubInterface, Value};
+use names::Names;
 use router::Router;
+use script::{Reply, Script, millis, number, script};
 use std::{
     sync::{
-        Arc, LazyLock,
+        Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
-
-struct Script {
-    name: &'static str,
-    source: &'static str,
-    sha: String,
-}
-
-macro_rules! script {
-    ($name:literal) => {{
-        static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
-            let source = concat!(include_str!("lua/prelude.lua"), include_str!(concat!("lua/", $name, ".lua")));
-            Script { name: $name, source, sha: fred::util::sha1_hash(source) }
-        });
-        &SCRIPT
-    }};
-}
 
 pub struct Redis {
     tenant: Tenant,
@@ -63,7 +48,7 @@ impl Redis {
         let names = Arc::new(Names::new(settings.prefix.clone(), settings.config.database.unwrap_or(0)));
         let partitions = 0..topology::partitions(&settings.config);
         let slots = partitions.clone().map(|at| fred::util::redis_keyslot(names.key(at, "").as_bytes())).collect();
-        let ear = Ear { names: names.clone(), own_batch: format!(r#"{{"from":["{}""#, tenant.lease.as_str()) };
+        let ear = Ear::new(names.clone(), &tenant.lease);
         let (on_message, on_gap) = (tenant.listener.clone(), tenant.listener.clone());
         let router = Router::start(
             settings,
@@ -253,63 +238,5 @@ impl Store for Redis {
     async fn gateways(&self) -> Result<Vec<Card>> {
         let reply = self.run(script!("gateways"), HOME, self.keys(HOME, ["deadlines", "gateways"]), Vec::new()).await?;
         Ok(reply.lines(|card| serde_json::from_str(card).ok()))
-    }
-}
-
-fn number(number: u64) -> Value {
-    Value::Integer(number as i64)
-}
-
-fn millis(duration: Duration) -> Value {
-    number(duration.as_millis() as u64)
-}
-
-/// A script's answer, or a part of one.
-struct Reply(Value);
-
-impl Reply {
-    fn list(self) -> impl Iterator<Item = Self> {
-        self.0.into_array().into_iter().map(Self)
-    }
-
-    fn parts<const N: usize>(self) -> Result<[Self; N]> {
-        self.list()
-            .collect::<Vec<_>>()
-            .try_into()
-            .map_err(|_| Error::Unreachable("a script's answer is malformed".into()))
-    }
-
-    fn number(&self) -> u64 {
-        self.0.as_u64().unwrap_or(0)
-    }
-
-    fn line<T>(&self, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
-        parse(&self.0.as_str()?)
-    }
-
-    /// The items that `parse` can read.
-    fn lines<T>(self, parse: impl Fn(&str) -> Option<T>) -> Vec<T> {
-        self.list().filter_map(|item| item.line(&parse)).collect()
-    }
-}
-
-/// Reads published messages.
-struct Ear {
-    names: Arc<Names>,
-    /// How this gateway's own batches start. Redis sends them back, and they are not worth parsing.
-    own_batch: String,
-}
-
-impl Ear {
-    fn decode(&self, message: &Message) -> Option<Heard> {
-        let text = message.value.as_str().filter(|text| !text.starts_with(&self.own_batch))?;
-        match self.names.topic(&message.channel)? {
-            Topic::Room(Channel::Motion, room) => {
-                Some(Heard::Batch(room.parse().ok()?, serde_json::from_str(&text).ok()?))
-            }
-            Topic::Room(Channel::Roster, room) => Some(Heard::Change(room.parse().ok()?, codec::change(&text)?.into())),
-            Topic::Echo(partition) => Some(Heard::Echo { partition, beat: text.parse().ok()? }),
-            Topic::Bans => codec::bans(&text),
-        }
     }
 }

@@ -1,0 +1,36 @@
+//! Reads published messages.
+
+use super::{
+    codec,
+    names::{Names, Topic},
+};
+use crate::{
+    room::Lease,
+    store::{Channel, Heard},
+};
+use fred::types::Message;
+use std::sync::Arc;
+
+pub struct Ear {
+    names: Arc<Names>,
+    /// How this gateway's own batches start. Redis sends them back, and they are not worth parsing.
+    own_batch: String,
+}
+
+impl Ear {
+    pub fn new(names: Arc<Names>, gateway: &Lease) -> Self {
+        Self { names, own_batch: format!(r#"{{"from":["{}""#, gateway.as_str()) }
+    }
+
+    pub fn decode(&self, message: &Message) -> Option<Heard> {
+        let text = message.value.as_str().filter(|text| !text.starts_with(&self.own_batch))?;
+        match self.names.topic(&message.channel)? {
+            Topic::Room(Channel::Motion, room) => {
+                Some(Heard::Batch(room.parse().ok()?, serde_json::from_str(&text).ok()?))
+            }
+            Topic::Room(Channel::Roster, room) => Some(Heard::Change(room.parse().ok()?, codec::change(&text)?.into())),
+            Topic::Echo(partition) => Some(Heard::Echo { partition, beat: text.parse().ok()? }),
+            Topic::Bans => codec::bans(&text),
+        }
+    }
+}
