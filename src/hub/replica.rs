@@ -21,7 +21,7 @@ const MAX_HELD: usize = 8192;
 
 /// Motion is published on a grid that all rooms share, so that one write to Redis carries many rooms' batches. A
 /// lone mover is seen as soon as it arrives, so its grid is fine. Others wait for a tick on arrival anyway.
-const SOLO_GRID: Duration = Duration::from_millis(2);
+const SOLO_GRID: Duration = Duration::from_millis(3);
 const BUSY_GRID: Duration = Duration::from_millis(8);
 
 /// What this gateway needs to hear of a room. Each includes the one before.
