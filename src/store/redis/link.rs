@@ -155,3 +155,9 @@ impl Drop for Link {
 pub fn unreachable(error: fred::error::Error) -> Error {
     Error::Unreachable(error.details().to_owned())
 }
+
+/// Fails a call that has no connection to go out on. It counts like any other failure.
+pub fn not_connected() -> Error {
+    METRICS.redis_errors.inc();
+    Error::Unreachable("not connected".into())
+}

@@ -125,7 +125,7 @@ impl Store for Redis {
         };
         let result = tokio::select! {
             result = subscribe => result,
-            () = link.until_broken() => Err(Error::Unreachable("not connected".into())),
+            () = link.until_broken() => Err(link::not_connected()),
         };
         result.inspect_err(|_| self.router.doubt())
     }

@@ -2,7 +2,7 @@
 
 use super::{
     Settings,
-    link::Link,
+    link::{Link, not_connected},
     topology::{self, Placement},
 };
 use crate::store::{Error, Result};
@@ -63,7 +63,7 @@ impl Router {
 
     pub fn link(&self, partition: usize) -> Result<Arc<Link>> {
         let link = self.routes.read()[partition].as_ref().map(|route| route.link.clone());
-        link.filter(|link| !link.is_broken()).ok_or_else(|| Error::Unreachable("not connected".into()))
+        link.filter(|link| !link.is_broken()).ok_or_else(not_connected)
     }
 
     /// Points `partition` at its server, on a link that others may share.
