@@ -12,8 +12,8 @@ mod topology;
 pub use settings::Settings;
 
 use super::{
-    CHUNK, Card, Channel, Checked, Error, HOME, Heard, Listing, Reading, Renewed, Repaired, Result, Roster, Scope,
-    Store, Tenant, Version, Write,
+    CHUNK, Card, Channel, Checked, HOME, Heard, Listing, Reading, Renewed, Repaired, Result, Roster, Scope, Store,
+    Tenant, Version, Write,
 };
 use crate::{
     auth::Ban,
