@@ -7,9 +7,9 @@ use super::{
     viewers::{InRoom, OfUser, Paging},
 };
 use crate::{
-    protocol::{Bookmark, ConnId, Filter, Pattern, Peer, Peers, RoomId},
-    room::Census,
-    store::{Card, Scope},
+    protocol::{ConnId, Filter, PageCursor, Pattern, Peer, Peers, RoomId},
+    room::RosterSnapshot,
+    store::{GatewayInfo, Scope},
 };
 use axum::{http::StatusCode, response::Response};
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ struct Rooms {
     rooms: Vec<RoomSize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
-    next: Option<Bookmark<RoomId>>,
+    next: Option<PageCursor<RoomId>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -43,25 +43,25 @@ struct RoomSize {
 }
 
 impl RoomSize {
-    fn of(room: RoomId, census: &Census) -> Self {
+    fn of(room: RoomId, census: &RosterSnapshot) -> Self {
         Self { room, users: census.list(&Filter::default()).len(), connections: census.entries().len() }
     }
 }
 
 /// List the occupied rooms
-#[utoipa::path(get, path = "/v1/admin/rooms", tag = "admin", params(Prefix, Paging<Bookmark<RoomId>>),
+#[utoipa::path(get, path = "/v1/admin/rooms", tag = "admin", params(Prefix, Paging<PageCursor<RoomId>>),
     responses((status = 200, description = "The rooms, in the order of their ids.", body = Rooms)))]
 pub async fn list_rooms(
     _: Admin,
     api: Shared,
     Params(Prefix { prefix }): Params<Prefix>,
-    Params(paging): Params<Paging<Bookmark<RoomId>>>,
+    Params(paging): Params<Paging<PageCursor<RoomId>>>,
 ) -> Result<Response> {
     tracing::info!(target: "audit", call = "list_rooms", prefix, "admin");
     let scope = Scope::Prefix(prefix.as_deref().unwrap_or_default());
     let page = api.hub.rooms(scope, paging.after.as_ref().map(|after| &after.0), paging.limit().0).await?;
     let rooms = page.rooms.into_iter().map(|(room, census)| RoomSize::of(room, &census)).collect();
-    json(&Rooms { rooms, next: page.next.map(Bookmark) })
+    json(&Rooms { rooms, next: page.next.map(PageCursor) })
 }
 
 #[derive(Serialize, ToSchema)]
@@ -75,19 +75,19 @@ struct RoomDetail<'a> {
     peers: Peers<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
-    next: Option<Bookmark<ConnId>>,
+    next: Option<PageCursor<ConnId>>,
 }
 
 /// Inspect a room
 ///
 /// Cursors, viewports, selections and data are never stored, so they are not shown.
-#[utoipa::path(get, path = "/v1/admin/rooms/{room}", tag = "admin", params(InRoom, Paging<Bookmark<ConnId>>),
+#[utoipa::path(get, path = "/v1/admin/rooms/{room}", tag = "admin", params(InRoom, Paging<PageCursor<ConnId>>),
     responses((status = 200, description = "The room, and a page of its entries.", body = RoomDetail)))]
 pub async fn inspect_room(
     _: Admin,
     api: Shared,
     Ids(InRoom { room }): Ids<InRoom>,
-    Params(paging): Params<Paging<Bookmark<ConnId>>>,
+    Params(paging): Params<Paging<PageCursor<ConnId>>>,
 ) -> Result<Response> {
     tracing::info!(target: "audit", call = "inspect_room", room = room.as_str(), "admin");
     let (census, steps) = (api.hub.census(&room).await?, api.hub.settings().room.steps);
@@ -95,28 +95,28 @@ pub async fn inspect_room(
     let rest = census.entries().iter().filter(|entry| paging.after.as_ref().is_none_or(|after| after.0 < entry.id));
     let rest: BTreeMap<_, _> = rest.map(|entry| (entry.id, entry)).collect();
     let peers: Vec<_> = rest.iter().take(paging.limit().0).map(|(id, entry)| (*id, entry.inspected())).collect();
-    let next = peers.last().filter(|_| peers.len() < rest.len()).map(|(id, _)| Bookmark(*id));
+    let next = peers.last().filter(|_| peers.len() < rest.len()).map(|(id, _)| PageCursor(*id));
     let tick = steps.ticks[step].as_millis() as u64;
     json(&RoomDetail { size: RoomSize::of(room, &census), tick, crowd: step > 0, peers: Peers(peers), next })
 }
 
 #[derive(Serialize, ToSchema)]
 struct Gateways {
-    gateways: Vec<Card>,
+    gateways: Vec<GatewayInfo>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
-    next: Option<Bookmark<String>>,
+    next: Option<PageCursor<String>>,
 }
 
 /// List the gateways
 ///
 /// Other gateways' figures are as of their last renewal, about a second ago.
-#[utoipa::path(get, path = "/v1/admin/gateways", tag = "admin", params(Paging<Bookmark<String>>),
+#[utoipa::path(get, path = "/v1/admin/gateways", tag = "admin", params(Paging<PageCursor<String>>),
     responses((status = 200, description = "The gateways whose lease is alive.", body = Gateways)))]
 pub async fn list_gateways(
     _: Admin,
     api: Shared,
-    Params(paging): Params<Paging<Bookmark<String>>>,
+    Params(paging): Params<Paging<PageCursor<String>>>,
 ) -> Result<Response> {
     tracing::info!(target: "audit", call = "list_gateways", "admin");
     let mut rest = api
@@ -126,7 +126,7 @@ pub async fn list_gateways(
         .into_iter()
         .filter(|card| paging.after.as_ref().is_none_or(|after| after.0 < card.id));
     let gateways: Vec<_> = rest.by_ref().take(paging.limit().0).collect();
-    let next = gateways.last().filter(|_| rest.next().is_some()).map(|card| Bookmark(card.id.clone()));
+    let next = gateways.last().filter(|_| rest.next().is_some()).map(|card| PageCursor(card.id.clone()));
     json(&Gateways { gateways, next })
 }
 

@@ -6,7 +6,7 @@ use super::{
     problem::{Problem, Result},
 };
 use crate::{
-    protocol::{Bookmark, Filter, Limit, Rank, RoomId, Status, Text, Timestamp, UserId, Viewer, Viewers},
+    protocol::{Filter, Limit, PageCursor, Rank, RoomId, Status, Text, Timestamp, UserId, Viewer, Viewers},
     room::Query,
     store::Scope,
 };
@@ -153,7 +153,7 @@ struct UserRooms {
     rooms: Vec<UserRoom>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
-    next: Option<Bookmark<RoomId>>,
+    next: Option<PageCursor<RoomId>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -169,13 +169,13 @@ struct UserRoom {
 }
 
 /// List a user's rooms
-#[utoipa::path(get, path = "/v1/users/{user}/rooms", tag = "viewers", params(OfUser, Paging<Bookmark<RoomId>>),
+#[utoipa::path(get, path = "/v1/users/{user}/rooms", tag = "viewers", params(OfUser, Paging<PageCursor<RoomId>>),
     responses((status = 200, description = "The rooms, in the order of their ids.", body = UserRooms)))]
 pub async fn list_user_rooms(
     _: Backend,
     api: Shared,
     Ids(OfUser { user }): Ids<OfUser>,
-    Params(paging): Params<Paging<Bookmark<RoomId>>>,
+    Params(paging): Params<Paging<PageCursor<RoomId>>>,
 ) -> Result<Response> {
     let page = api.hub.rooms(Scope::User(&user), paging.after.as_ref().map(|after| &after.0), paging.limit().0).await?;
     let rooms = page.rooms.into_iter().filter_map(|(room, census)| {
@@ -183,5 +183,5 @@ pub async fn list_user_rooms(
             census.list(&Filter::default()).get(&user)?.viewer.clone();
         Some(UserRoom { room, status, viewing, activity, since })
     });
-    json(&UserRooms { rooms: rooms.collect(), next: page.next.map(Bookmark) })
+    json(&UserRooms { rooms: rooms.collect(), next: page.next.map(PageCursor) })
 }

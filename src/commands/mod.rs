@@ -2,7 +2,7 @@
 
 mod health;
 mod logs;
-mod nap;
+mod park_delay;
 mod serve;
 mod token;
 

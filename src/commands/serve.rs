@@ -1,6 +1,6 @@
 //! `presenced serve`: wires the modules together, and drains on a signal.
 
-use super::{health::local, logs, nap, print};
+use super::{health::local, logs, park_delay, print};
 use crate::{
     api::{self, Api, Descriptors},
     config::{Config, Flags},
@@ -21,7 +21,8 @@ const MEMORY_PARTITIONS: usize = 8;
 pub fn run(flags: &Flags) -> Result<()> {
     let config = Config::new(flags)?;
     logs::start(flags.log, flags.audit_log)?;
-    let runtime = tokio::runtime::Builder::new_multi_thread().on_thread_park(nap::when_busy).enable_all().build()?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().on_thread_park(park_delay::when_busy).enable_all().build()?;
     let served = runtime.block_on(serve(flags, config));
     // Dropping the runtime would wait for name lookups that may never end.
     runtime.shutdown_background();

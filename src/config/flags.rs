@@ -71,6 +71,12 @@ pub struct Flags {
     /// PEM certificates to trust for Redis's TLS, in place of the system's
     #[arg(long, env = "PRESENCE_REDIS_CA_FILE")]
     pub redis_ca_file: Option<PathBuf>,
+    /// A PEM client certificate, for a Redis that asks for one
+    #[arg(long, env = "PRESENCE_REDIS_CERT_FILE")]
+    pub redis_cert_file: Option<PathBuf>,
+    /// That certificate's PEM private key
+    #[arg(long, env = "PRESENCE_REDIS_KEY_FILE")]
+    pub redis_key_file: Option<PathBuf>,
     /// PEM public keys that verify tokens: RS256, ES256 or EdDSA
     #[arg(long, env = "PRESENCE_JWT_PUBLIC_KEY", allow_hyphen_values = true)]
     pub jwt_public_key: Option<String>,
@@ -107,6 +113,9 @@ pub struct Flags {
     /// How long headers, a body and a socket's first message may each take
     #[arg(long, env = "PRESENCE_HANDSHAKE", default_value = "5s", value_parser = span)]
     pub handshake: Duration,
+    /// How long a backend's HTTP connection may stay idle
+    #[arg(long, env = "PRESENCE_HTTP_IDLE", default_value = "15m", value_parser = span)]
+    pub http_idle: Duration,
     /// Turn unready after being wholly degraded for this long
     #[arg(long, env = "PRESENCE_UNREADY_AFTER", default_value = "60s", value_parser = span_or_zero)]
     pub unready_after: Duration,
@@ -173,6 +182,15 @@ pub struct Flags {
     /// The rooms in one watch or one bulk query
     #[arg(long, env = "PRESENCE_MAX_WATCH_ROOMS", default_value = "500", value_parser = room_count)]
     pub max_watch_rooms: usize,
+    /// The distinct rooms that a gateway's clients may watch, together
+    #[arg(long, env = "PRESENCE_MAX_WATCHED_ROOMS", default_value = "200000", value_parser = count)]
+    pub max_watched_rooms: usize,
+    /// How many of them guests may watch, together
+    #[arg(long, env = "PRESENCE_MAX_GUEST_WATCHED_ROOMS", default_value = "10000", value_parser = count_or_zero)]
+    pub max_guest_watched_rooms: usize,
+    /// How many of them one user may watch
+    #[arg(long, env = "PRESENCE_MAX_USER_WATCHED_ROOMS", default_value = "10000", value_parser = count)]
+    pub max_user_watched_rooms: usize,
     /// The size of a message on a watch socket, and of a REST body
     #[arg(long, env = "PRESENCE_MAX_WATCH_BYTES", default_value = "262144", value_parser = count)]
     pub max_watch_bytes: usize,

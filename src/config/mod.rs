@@ -1,6 +1,7 @@
 //! Turns flags and environment variables into each module's settings, or says what is wrong with them.
 
 mod flags;
+mod redis;
 mod secrets;
 
 pub use flags::{Cli, Command, Flags, TokenFlags};
@@ -9,8 +10,7 @@ pub use secrets::keys;
 use crate::{
     api,
     auth::{Grants, Keys, Verifier},
-    gateway, hub, room,
-    store::redis,
+    gateway, hub, room, store,
 };
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::{sync::Arc, time::Duration};
@@ -19,7 +19,7 @@ pub struct Config {
     pub hub: hub::Settings,
     pub gateway: gateway::Settings,
     pub api: api::Settings,
-    pub redis: Option<redis::Settings>,
+    pub redis: Option<store::redis::Settings>,
     /// The secrets that the demo has made up, by variable.
     pub made_up: Vec<(&'static str, String)>,
 }
@@ -27,7 +27,7 @@ pub struct Config {
 impl Config {
     pub fn new(flags: &Flags) -> Result<Self> {
         check(flags)?;
-        let redis = redis(flags)?;
+        let redis = redis::settings(flags)?;
         let public_keys = secrets::either(
             "PRESENCE_JWT_PUBLIC_KEY",
             flags.jwt_public_key.clone(),
@@ -100,19 +100,6 @@ fn check(flags: &Flags) -> Result<()> {
         ),
     ];
     rules.into_iter().find(|(kept, _)| !kept).map_or(Ok(()), |(_, rule)| bail!(rule))
-}
-
-fn redis(flags: &Flags) -> Result<Option<redis::Settings>> {
-    let Some(url) = secrets::read("PRESENCE_REDIS_URL")? else {
-        ensure!(flags.redis_ca_file.is_none(), "PRESENCE_REDIS_CA_FILE is set, but PRESENCE_REDIS_URL is not");
-        return Ok(None);
-    };
-    let settings = redis::Settings::new(&url, flags.redis_prefix.clone(), flags.redis_timeout);
-    let mut settings = settings.map_err(|fault| anyhow!(fault)).context("PRESENCE_REDIS_URL")?;
-    if let Some(file) = &flags.redis_ca_file {
-        settings.trust(file).map_err(|fault| anyhow!(fault)).context("PRESENCE_REDIS_CA_FILE")?;
-    }
-    Ok(Some(settings))
 }
 
 fn verifier(flags: &Flags, secrets: &[String], public_keys: Option<String>) -> Result<Verifier> {

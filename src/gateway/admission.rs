@@ -23,13 +23,13 @@ pub struct Visitor {
 }
 
 /// An identity, and when its token runs out.
-pub struct Pass {
+pub struct Credentials {
     pub identity: Identity,
     pub warn_at: Option<Instant>,
     pub expires_at: Option<Instant>,
 }
 
-impl Pass {
+impl Credentials {
     fn new(identity: Identity, wall: u64, now: Instant) -> Self {
         let left = |margin: Duration| {
             let end = Duration::from_millis(identity.expires_at?) + margin;
@@ -112,7 +112,7 @@ impl Gateway {
         token: Option<&str>,
         guest: Option<String>,
         now: Instant,
-    ) -> Result<Pass, Denial> {
+    ) -> Result<Credentials, Denial> {
         match token {
             Some(token) => self.verify(token, now),
             None if self.settings.public_rooms.is_empty() => Err(Denial::no_token()),
@@ -121,13 +121,13 @@ impl Gateway {
             }
             None => {
                 let identity = Identity::guest(UserId::guest(&guest.unwrap_or_else(secret)));
-                Ok(Pass::new(identity, self.hub.wall(), now))
+                Ok(Credentials::new(identity, self.hub.wall(), now))
             }
         }
     }
 
-    pub(super) fn verify(&self, token: &str, now: Instant) -> Result<Pass, Denial> {
-        Ok(Pass::new(self.settings.verifier.verify(token)?, self.hub.wall(), now))
+    pub(super) fn verify(&self, token: &str, now: Instant) -> Result<Credentials, Denial> {
+        Ok(Credentials::new(self.settings.verifier.verify(token)?, self.hub.wall(), now))
     }
 
     /// A token with no match has what a guest has.
@@ -160,7 +160,7 @@ mod tests {
         let (wall, now) = (1_800_000_000_000, Instant::now());
         let times = [3600, 60, 10, u64::MAX / 2000].map(|life| {
             let identity = Identity { expires_at: Some(wall + life * 1000), ..Identity::guest(UserId::guest("key")) };
-            let pass = Pass::new(identity, wall, now);
+            let pass = Credentials::new(identity, wall, now);
             [pass.warn_at, pass.expires_at].map(|time| (time.unwrap() - now).as_secs())
         });
         let longest = LONGEST_LIFE.as_secs();

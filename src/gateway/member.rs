@@ -1,12 +1,12 @@
 //! A socket that joins a room.
 
 use super::{
-    admission::{Denial, Pass, secret},
+    admission::{Credentials, Denial, secret},
     session::{Session, Step},
     socket::End,
 };
 use crate::{
-    hub::Seat,
+    hub::Membership,
     protocol::{Close, Code, Filter, Join, Limit, Message, Rank, Reason, Refusal, Role, RoomId, ServerEvent},
     room::{Arrival, Query},
 };
@@ -27,7 +27,7 @@ pub async fn serve(session: &mut Session, room: Result<RoomId, String>) -> End {
     end
 }
 
-async fn join(session: &mut Session, room: Result<RoomId, String>) -> Result<(Seat, Pass), End> {
+async fn join(session: &mut Session, room: Result<RoomId, String>) -> Result<(Membership, Credentials), End> {
     let room = room.map_err(|fault| End::server(Close::BadRequest, fault))?;
     let Message::Join(join) = session.first_message().await? else {
         return Err(End::server(Close::BadRequest, "the first message must be `join`"));
@@ -57,7 +57,7 @@ async fn join(session: &mut Session, room: Result<RoomId, String>) -> Result<(Se
     Ok((seat, pass))
 }
 
-fn role(session: &Session, Pass { identity, .. }: &Pass, room: &RoomId) -> Result<Role, End> {
+fn role(session: &Session, Credentials { identity, .. }: &Credentials, room: &RoomId) -> Result<Role, End> {
     let denial = match session.gateway.role(identity, room) {
         Some(Role::Watcher) => Denial::forbidden("forbidden", "a watcher may not join"),
         Some(role) => return Ok(role),
@@ -67,7 +67,7 @@ fn role(session: &Session, Pass { identity, .. }: &Pass, room: &RoomId) -> Resul
     Err(denial.record(Some(&identity.user), Some(room)))
 }
 
-async fn converse(session: &mut Session, seat: &Seat, pass: &mut Pass) -> Result<Infallible, End> {
+async fn converse(session: &mut Session, seat: &Membership, pass: &mut Credentials) -> Result<Infallible, End> {
     loop {
         let step = session.next(pass, Some(seat.room())).await?;
         let (now, mut result) = (session.now, Ok(()));
@@ -92,13 +92,13 @@ async fn converse(session: &mut Session, seat: &Seat, pass: &mut Pass) -> Result
     }
 }
 
-fn send_roster(session: &Session, seat: &Seat, after: Option<&Rank>, limit: Limit) {
+fn send_roster(session: &Session, seat: &Membership, after: Option<&Rank>, limit: Limit) {
     let list = seat.census().list(&Filter::default());
     let page = Query { exclude: [None; 2], after, limit }.page(seat.room(), &list);
     session.socket.say(&ServerEvent::Roster { viewers: page.viewers, next: page.next }, session.now);
 }
 
-fn refuse(session: &mut Session, pass: &Pass, room: &RoomId, refusal: &Refusal) {
+fn refuse(session: &mut Session, pass: &Credentials, room: &RoomId, refusal: &Refusal) {
     if refusal.code == Code::Forbidden {
         let (room, user) = (room.as_str(), pass.identity.user.as_str());
         tracing::info!(target: "audit", room, user, reason = "role", field = refusal.field, "refusal");

@@ -31,14 +31,14 @@ pub struct Sockets {
 }
 
 /// A socket's place in the registry.
-pub struct Ticket {
+pub struct SocketPermit {
     gateway: Arc<Gateway>,
     key: usize,
     user: Option<UserId>,
 }
 
 impl Gateway {
-    pub(super) fn register(self: &Arc<Self>, socket: &Arc<Socket>) -> Result<Ticket, End> {
+    pub(super) fn register(self: &Arc<Self>, socket: &Arc<Socket>) -> Result<SocketPermit, End> {
         let mut sockets = self.registry.lock();
         if sockets.draining {
             return Err(End::server(Close::Restarting, "the gateway is restarting"));
@@ -47,7 +47,7 @@ impl Gateway {
             return Err(End::server(Close::Overloaded, "the gateway is full"));
         }
         METRICS.connections.inc();
-        Ok(Ticket { gateway: self.clone(), key: sockets.all.insert(socket.clone()), user: None })
+        Ok(SocketPermit { gateway: self.clone(), key: sockets.all.insert(socket.clone()), user: None })
     }
 
     /// Each socket decides for itself whether a ban concerns it.
@@ -87,7 +87,7 @@ impl Gateway {
     }
 }
 
-impl Ticket {
+impl SocketPermit {
     pub fn claim(&mut self, user: &UserId) -> Result<(), End> {
         let (mut sockets, settings) = (self.gateway.registry.lock(), &self.gateway.settings);
         if user.is_guest() && sockets.guests >= settings.max_guests {
@@ -103,7 +103,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for SocketPermit {
     fn drop(&mut self) {
         METRICS.connections.dec();
         let mut sockets = self.gateway.registry.lock();

@@ -2,10 +2,10 @@
 
 use super::{
     Gateway, Upgraded, Visitor,
-    admission::{Denial, Pass},
+    admission::{Credentials, Denial},
     frame::{self, Decoder, Incoming},
     limiter::{Limiter, Verdict},
-    registry::Ticket,
+    registry::SocketPermit,
     socket::{End, Signal, Socket},
 };
 use crate::{
@@ -61,7 +61,7 @@ pub struct Session {
     heard_at: Instant,
     pinged_at: Instant,
     next_rate_error: Instant,
-    ticket: Option<Ticket>,
+    ticket: Option<SocketPermit>,
     _descriptor: Option<Arc<OwnedSemaphorePermit>>,
 }
 
@@ -105,7 +105,7 @@ impl Session {
     }
 
     /// Counts the socket as its user's, and only then looks for a revocation, so that none can slip between.
-    pub fn admit(&mut self, pass: &Pass, room: Option<&RoomId>) -> Result<(), End> {
+    pub fn admit(&mut self, pass: &Credentials, room: Option<&RoomId>) -> Result<(), End> {
         let identity = &pass.identity;
         self.ticket.as_mut().map_or(Ok(()), |ticket| ticket.claim(&identity.user))?;
         self.gateway.check_revoked(identity, room).map_err(|denial| denial.record(Some(&identity.user), room))?;
@@ -116,7 +116,7 @@ impl Session {
     }
 
     /// Replaces the pass with that of a fresh token for the same user.
-    pub fn reauthorize(&mut self, pass: &mut Pass, token: &str, room: Option<&RoomId>) -> Result<(), End> {
+    pub fn reauthorize(&mut self, pass: &mut Credentials, token: &str, room: Option<&RoomId>) -> Result<(), End> {
         let fresh = self.gateway.verify(token, self.now).and_then(|fresh| {
             if fresh.identity.user != pass.identity.user {
                 return Err(Denial::unauthorized("invalid", "the token is another user's"));
@@ -134,11 +134,16 @@ impl Session {
     }
 
     /// Safe to cancel.
-    pub async fn next(&mut self, pass: &mut Pass, room: Option<&RoomId>) -> Result<Step, End> {
+    pub async fn next(&mut self, pass: &mut Credentials, room: Option<&RoomId>) -> Result<Step, End> {
         poll_fn(|cx| self.poll_step(cx, pass, room)).await
     }
 
-    fn poll_step(&mut self, cx: &mut Context, pass: &mut Pass, room: Option<&RoomId>) -> Poll<Result<Step, End>> {
+    fn poll_step(
+        &mut self,
+        cx: &mut Context,
+        pass: &mut Credentials,
+        room: Option<&RoomId>,
+    ) -> Poll<Result<Step, End>> {
         loop {
             if let Poll::Ready(signal) = self.socket.poll_signal(cx) {
                 self.now = now();
@@ -222,7 +227,7 @@ impl Session {
         self.socket.say(&ServerEvent::Ping { heartbeat: self.gateway.settings.heartbeat.as_millis() as u64 }, self.now);
     }
 
-    fn on_timer(&mut self, pass: &mut Pass, room: Option<&RoomId>) -> Result<(), End> {
+    fn on_timer(&mut self, pass: &mut Credentials, room: Option<&RoomId>) -> Result<(), End> {
         let (heartbeat, timeout, now) = (self.gateway.settings.heartbeat, self.gateway.settings.timeout, now());
         self.now = now;
         // Silence counts only while the gateway runs. After a pause, the client is pinged and has time to answer.
@@ -252,7 +257,7 @@ impl Session {
         self.heard_at.min(wrote_at).max(self.pinged_at) + self.gateway.settings.heartbeat
     }
 
-    fn set_timer(&mut self, pass: &Pass) {
+    fn set_timer(&mut self, pass: &Credentials) {
         static ORIGIN: LazyLock<Instant> = LazyLock::new(now);
 
         // Pings fall on a grid, so that one wake-up serves many idle sockets.

@@ -1,12 +1,12 @@
 //! A socket that keeps "3 others viewing" live on a list of rooms, without joining any.
 
 use super::{
-    admission::{Denial, Pass},
+    admission::{Credentials, Denial},
     session::{Session, Step},
     socket::End,
 };
 use crate::{
-    hub::{Bell, Watch, now},
+    hub::{ChangedRooms, Watch, now},
     metrics::METRICS,
     protocol::{Close, Code, Filter, Limit, Message, Refusal, RoomId, ServerEvent, UserId, Viewers, WatchList},
     room::{Outlet, Query},
@@ -36,8 +36,8 @@ pub async fn serve(session: &mut Session) -> End {
 
 struct Watcher<'a> {
     session: &'a mut Session,
-    pass: Pass,
-    bell: Arc<Bell>,
+    pass: Credentials,
+    bell: Arc<ChangedRooms>,
     rows: IndexMap<RoomId, Row>,
     filter: Filter,
     exclude: Option<UserId>,

@@ -2,9 +2,10 @@
 
 use super::{Hub, now};
 use crate::{
-    auth::Ban,
+    model::Revocation,
+    model::{Batch, Entry, Lease},
     protocol::{ConnId, Event, Pattern, Profile, Reason, Refusal, Relayed, RoomId, State, UserId},
-    room::{Batch, Budget, Entry, Lease, audit},
+    room::{Budget, audit},
     store::{self, CHUNK, HOME, Scope, Write},
 };
 use futures_util::future::{join_all, try_join_all};
@@ -116,14 +117,14 @@ impl Hub {
             return Err(Rejected::Busy("too many revocations are in force"));
         }
         let at = self.wall();
-        let ban = Ban { user: user.clone(), rooms, at, until: at + revoke.as_millis() as u64 };
+        let ban = Revocation { user: user.clone(), rooms, at, until: at + revoke.as_millis() as u64 };
         self.store.ban(std::slice::from_ref(&ban)).await?;
         self.bans.learn([ban.clone()]);
         let removals = join_all((0..self.partitions.len()).map(|partition| self.remove_banned(partition, &ban))).await;
         Ok(removals.into_iter().collect::<store::Result<()>>()?)
     }
 
-    async fn remove_banned(&self, partition: usize, ban: &Ban) -> store::Result<()> {
+    async fn remove_banned(&self, partition: usize, ban: &Revocation) -> store::Result<()> {
         let mut after = None;
         loop {
             let mut rooms = self.store.rooms(partition, Scope::User(&ban.user), after.as_ref(), CHUNK).await?.value;

@@ -1,7 +1,7 @@
 //! Every gateway holds all bans, so that checking a token needs no store, and an emptied store can be refilled.
 
 use crate::{
-    auth::Ban,
+    model::Revocation,
     protocol::UserId,
     store::{CHUNK, Result, Store, Version},
 };
@@ -21,8 +21,8 @@ pub struct Bans {
 
 #[derive(Default)]
 struct Held {
-    by_user: HashMap<UserId, Vec<Ban>>,
-    by_end: BTreeSet<(u64, Ban)>,
+    by_user: HashMap<UserId, Vec<Revocation>>,
+    by_end: BTreeSet<(u64, Revocation)>,
 }
 
 impl Default for Bans {
@@ -32,7 +32,7 @@ impl Default for Bans {
 }
 
 impl Bans {
-    pub fn any(&self, user: &UserId, test: impl FnMut(&Ban) -> bool) -> bool {
+    pub fn any(&self, user: &UserId, test: impl FnMut(&Revocation) -> bool) -> bool {
         self.held.read().by_user.get(user).is_some_and(|bans| bans.iter().any(test))
     }
 
@@ -57,7 +57,7 @@ impl Bans {
         *self.version.borrow() == Some(version)
     }
 
-    pub(super) fn learn(&self, bans: impl IntoIterator<Item = Ban>) {
+    pub(super) fn learn(&self, bans: impl IntoIterator<Item = Revocation>) {
         let mut held = self.held.write();
         for ban in bans {
             if held.by_end.insert((ban.forget_at(), ban.clone())) {
@@ -68,7 +68,7 @@ impl Bans {
     }
 
     /// Takes in a published change. If one was missed, the version stays behind and the next renewal notices.
-    pub(super) fn follow(&self, before: Version, after: Version, bans: Vec<Ban>) {
+    pub(super) fn follow(&self, before: Version, after: Version, bans: Vec<Revocation>) {
         self.learn(bans);
         self.version.send_modify(|version| *version = version.map(|known| if known == before { after } else { known }));
     }

@@ -6,7 +6,7 @@
 use super::{Hub, chores::Chore, now};
 use crate::{
     metrics::METRICS,
-    store::{Card, Error, HOME, Renewed, Result},
+    store::{Error, GatewayInfo, HOME, Renewed, Result},
 };
 use futures_util::future::join_all;
 use std::{
@@ -129,8 +129,8 @@ impl Hub {
         if *echo.borrow() >= beat { Ok(renewed) } else { Err(Error::Unreachable("the echo did not come back".into())) }
     }
 
-    pub(super) fn card(&self) -> Card {
-        Card {
+    pub(super) fn card(&self) -> GatewayInfo {
+        GatewayInfo {
             id: self.lease.as_str().into(),
             version: env!("CARGO_PKG_VERSION").into(),
             connections: METRICS.connections.get(),
@@ -173,7 +173,7 @@ impl Hub {
 
     fn assign_chores(&self, index: usize, renewed: Renewed) {
         let mut chores = Chore::AUDIT;
-        if renewed.settles_in.is_zero() {
+        if renewed.recovers_in.is_zero() {
             chores |= if renewed.due { Chore::SWEEP } else { Chore::NOTHING_TO_SWEEP };
         }
         chores.set(Chore::BANS, index == HOME && !self.bans.has_version(renewed.bans));

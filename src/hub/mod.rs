@@ -19,13 +19,14 @@ mod watch;
 pub use backend::Rejected;
 pub use bans::Bans;
 pub use queries::Page;
-pub use seat::{Door, Seat};
-pub use watch::{Bell, Watch};
+pub use seat::{Membership, PendingJoin};
+pub use watch::{ChangedRooms, Watch};
 
 use crate::{
+    model::Lease,
     protocol::RoomId,
-    room::{self, Budget, Lease},
-    store::{Heard, Store, Tenant},
+    room::{self, Budget},
+    store::{Store, StoreConfig, StoreEvent},
 };
 use indexmap::IndexMap;
 use open_room::OpenRoom;
@@ -103,11 +104,11 @@ pub fn now() -> Instant {
 }
 
 impl Hub {
-    pub fn start(settings: Settings, world: World, connect: impl FnOnce(Tenant) -> Arc<dyn Store>) -> Arc<Self> {
+    pub fn start(settings: Settings, world: World, connect: impl FnOnce(StoreConfig) -> Arc<dyn Store>) -> Arc<Self> {
         let mut rng = fastrand::Rng::with_seed(world.seed);
         let hub = Arc::new_cyclic(|hub: &Weak<Self>| {
             let (hub, lease, ttl) = (hub.clone(), Lease::of_gateway(rng.u64(..)), settings.room.lease);
-            let store = connect(Tenant {
+            let store = connect(StoreConfig {
                 lease: lease.clone(),
                 ttl,
                 head_start: if settings.shared { ttl * 3 / 10 } else { Duration::ZERO },
@@ -180,14 +181,14 @@ impl Hub {
         self.partition_of(room).rooms.read().get(room).cloned()
     }
 
-    fn hear(&self, heard: Heard) {
+    fn hear(&self, heard: StoreEvent) {
         match heard {
-            Heard::Echo { partition, beat } => {
+            StoreEvent::Echo { partition, beat } => {
                 self.partitions.get(partition).into_iter().for_each(|it| it.pulse.echo(beat))
             }
-            Heard::Gap { partition } => self.partitions[partition].pulse.gap(),
-            Heard::Bans { before, after, bans } => self.bans.follow(before, after, bans),
-            Heard::Change(ref room, _) | Heard::Batch(ref room, _) => {
+            StoreEvent::Gap { partition } => self.partitions[partition].pulse.gap(),
+            StoreEvent::Bans { before, after, bans } => self.bans.follow(before, after, bans),
+            StoreEvent::Change(ref room, _) | StoreEvent::Batch(ref room, _) => {
                 if let Some(room) = self.find_open(room) {
                     room.hear(heard);
                 }

@@ -11,7 +11,7 @@ use crate::{
     metrics::METRICS,
     protocol::RoomId,
     room::{Delivery, Room},
-    store::Heard,
+    store::StoreEvent,
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -154,7 +154,7 @@ impl OpenRoom {
         result
     }
 
-    pub fn hear(&self, heard: Heard) {
+    pub fn hear(&self, heard: StoreEvent) {
         self.with(|state, now| state.replica.hear(heard, &mut state.room, now));
     }
 

@@ -3,15 +3,15 @@
 use super::{Hub, Partition};
 use crate::{
     protocol::RoomId,
-    room::Census,
-    store::{Card, Error, HOME, Result, Scope},
+    room::RosterSnapshot,
+    store::{Error, GatewayInfo, HOME, Result, Scope},
 };
 use futures_util::future::try_join_all;
 use std::{collections::BTreeMap, sync::Arc};
 
 /// Some occupied rooms, in order.
 pub struct Page {
-    pub rooms: Vec<(RoomId, Arc<Census>)>,
+    pub rooms: Vec<(RoomId, Arc<RosterSnapshot>)>,
     /// The room to go on after, while there are more.
     pub next: Option<RoomId>,
 }
@@ -24,12 +24,12 @@ impl Partition {
 }
 
 impl Hub {
-    pub async fn census(&self, room: &RoomId) -> Result<Arc<Census>> {
+    pub async fn census(&self, room: &RoomId) -> Result<Arc<RosterSnapshot>> {
         Ok(self.partition_of(room).reachable()?.reader.read(vec![room.clone()]).await?.pop().unwrap_or_default())
     }
 
     /// One read in each partition concerned, all at once. The rooms come back in byte order.
-    pub async fn censuses(&self, rooms: Vec<RoomId>) -> Result<BTreeMap<RoomId, Arc<Census>>> {
+    pub async fn censuses(&self, rooms: Vec<RoomId>) -> Result<BTreeMap<RoomId, Arc<RosterSnapshot>>> {
         let mut by_partition = BTreeMap::<usize, Vec<RoomId>>::new();
         rooms.into_iter().for_each(|room| by_partition.entry(self.store.partition_of(&room)).or_default().push(room));
         let read = async |(partition, rooms): (usize, Vec<RoomId>)| {
@@ -61,7 +61,7 @@ impl Hub {
     }
 
     /// In the order of their ids. The others' figures are as of their last renewal.
-    pub async fn gateways(&self) -> Result<Vec<Card>> {
+    pub async fn gateways(&self) -> Result<Vec<GatewayInfo>> {
         self.partitions[HOME].reachable()?;
         let (own, mut cards) = (self.card(), self.store.gateways().await?);
         cards.retain(|card| card.id != own.id);

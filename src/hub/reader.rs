@@ -3,7 +3,7 @@
 
 use crate::{
     protocol::RoomId,
-    room::Census,
+    room::RosterSnapshot,
     store::{CHUNK, Error, Result, Store, Version},
 };
 use indexmap::IndexMap;
@@ -16,13 +16,13 @@ const MAX_WAITING: usize = 10_000;
 /// Entries in the parsed rosters that a gateway keeps.
 const MAX_CACHED: usize = 100_000;
 
-type Known = (Version, Arc<Census>);
+type Known = (Version, Arc<RosterSnapshot>);
 
 pub struct Reader(mpsc::Sender<Request>);
 
 struct Request {
     rooms: Vec<RoomId>,
-    answer: oneshot::Sender<Result<Vec<Arc<Census>>>>,
+    answer: oneshot::Sender<Result<Vec<Arc<RosterSnapshot>>>>,
 }
 
 #[derive(Clone)]
@@ -41,7 +41,7 @@ impl Reader {
         Self(requests)
     }
 
-    pub async fn read(&self, rooms: Vec<RoomId>) -> Result<Vec<Arc<Census>>> {
+    pub async fn read(&self, rooms: Vec<RoomId>) -> Result<Vec<Arc<RosterSnapshot>>> {
         let busy = || Error::Unreachable("too many reads are waiting".into());
         let (answer, answered) = oneshot::channel();
         self.0.try_send(Request { rooms, answer }).map_err(|_| busy())?;
@@ -65,7 +65,10 @@ async fn serve(store: Arc<dyn Store>, partition: usize, mut waiting: mpsc::Recei
         let refreshed = store.read(partition, &asked, false).await.and_then(|reading| reading.whole()).map(|rosters| {
             for ((room, known), roster) in known.iter_mut().zip(rosters) {
                 if let Some(roster) = roster {
-                    cache.insert(room.clone(), known.insert((roster.version, Census::new(roster.entries))).clone());
+                    cache.insert(
+                        room.clone(),
+                        known.insert((roster.version, RosterSnapshot::new(roster.entries))).clone(),
+                    );
                 }
             }
         });

@@ -6,9 +6,10 @@
 use super::Hub;
 use crate::{
     metrics::METRICS,
+    model::{Batch, Lease, RosterWrite},
     protocol::RoomId,
-    room::{Batch, Changes, Lease, Room},
-    store::{self, Channel, Heard, Repaired, Version, Write},
+    room::Room,
+    store::{self, Channel, Repaired, StoreEvent, Version, Write},
 };
 use futures_util::future::try_join_all;
 use std::{
@@ -46,7 +47,7 @@ enum Standing {
     },
     /// Holds what is heard until the repair's answer says which of it is new. With `again`, something was missed.
     Repairing {
-        held: Vec<Heard>,
+        held: Vec<StoreEvent>,
         again: bool,
     },
     Live(Version),
@@ -70,15 +71,15 @@ pub struct Replica {
 }
 
 pub enum Job {
-    Repair(Interest, Changes),
-    Send(Option<Batch>, Changes),
+    Repair(Interest, RosterWrite),
+    Send(Option<Batch>, RosterWrite),
     Unsubscribe(&'static [Channel]),
 }
 
 pub enum Outcome {
     Repaired(Repaired),
     Done,
-    Failed(Changes),
+    Failed(RosterWrite),
 }
 
 impl Replica {
@@ -154,19 +155,19 @@ impl Replica {
         self.confirmed_at = now;
     }
 
-    pub fn hear(&mut self, heard: Heard, room: &mut Room, now: Instant) {
+    pub fn hear(&mut self, heard: StoreEvent, room: &mut Room, now: Instant) {
         match (&mut self.standing, heard) {
             (Standing::Repairing { held, .. }, heard) if held.len() < MAX_HELD => held.push(heard),
             (Standing::Repairing { again, .. }, _) => *again = true,
-            (_, Heard::Batch(_, batch)) => room.learn_batch(batch, now),
-            (Standing::Live(version), Heard::Change(_, change)) if change.before == *version => {
+            (_, StoreEvent::Batch(_, batch)) => room.learn_batch(batch, now),
+            (Standing::Live(version), StoreEvent::Change(_, change)) if change.before == *version => {
                 (*version, self.confirmed_at) = (change.after, now);
-                change.facts.iter().for_each(|fact| room.learn(fact, now));
-                if change.hello.as_ref().is_some_and(|sender| *sender != self.gateway) {
+                change.ops.iter().for_each(|fact| room.learn(fact, now));
+                if change.request_motion.as_ref().is_some_and(|sender| *sender != self.gateway) {
                     room.republish(now);
                 }
             }
-            (Standing::Live(version), Heard::Change(_, change)) if change.after > *version => self.suspect(now),
+            (Standing::Live(version), StoreEvent::Change(_, change)) if change.after > *version => self.suspect(now),
             _ => {}
         }
     }
@@ -227,13 +228,13 @@ impl Replica {
     pub fn finish(&mut self, outcome: Outcome, room: &mut Room, retry_after: Duration, now: Instant) {
         self.busy = false;
         match (outcome, &mut self.standing) {
-            (Outcome::Repaired(Repaired { version, settles_in, facts }), Standing::Repairing { held, again }) => {
+            (Outcome::Repaired(Repaired { version, recovers_in, ops }), Standing::Repairing { held, again }) => {
                 let (held, again) = (std::mem::take(held), *again);
                 self.standing = Standing::Live(version);
-                (self.loaded, self.settles_at, self.confirmed_at) = (true, now + settles_in, now);
-                self.complete |= settles_in.is_zero();
+                (self.loaded, self.settles_at, self.confirmed_at) = (true, now + recovers_in, now);
+                self.complete |= recovers_in.is_zero();
                 self.inspecting &= again;
-                room.repaired(&facts, settles_in.is_zero(), now);
+                room.repaired(&ops, recovers_in.is_zero(), now);
                 held.into_iter().for_each(|heard| self.hear(heard, room, now));
                 if again {
                     self.suspect(now);
@@ -273,7 +274,7 @@ impl Job {
     }
 }
 
-async fn repair(hub: &Hub, room: &RoomId, interest: Interest, changes: &Changes) -> store::Result<Outcome> {
+async fn repair(hub: &Hub, room: &RoomId, interest: Interest, changes: &RosterWrite) -> store::Result<Outcome> {
     let _turn = hub.partition_of(room).repairs.acquire().await;
     let repaired = async {
         try_join_all(interest.channels().iter().map(|channel| hub.store.subscribe(room, *channel))).await?;
@@ -285,7 +286,7 @@ async fn repair(hub: &Hub, room: &RoomId, interest: Interest, changes: &Changes)
 }
 
 /// Publishes before it writes, so that a parting event is heard before the leaving.
-async fn send(hub: &Hub, room: &RoomId, batch: Option<Batch>, changes: &Changes) -> store::Result<Outcome> {
+async fn send(hub: &Hub, room: &RoomId, batch: Option<Batch>, changes: &RosterWrite) -> store::Result<Outcome> {
     if let Some(batch) = batch {
         let from = Some((hub.lease.clone(), hub.batches.fetch_add(1, Relaxed)));
         hub.store.publish(room, &Batch { from, ..batch }).await?;

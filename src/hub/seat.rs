@@ -3,18 +3,18 @@
 use super::{Hub, now, open_room::OpenRoom};
 use crate::{
     protocol::{Event, Patch, Profile, Reason, Refusal, Role, RoomId, UserId},
-    room::{Arrival, Census, MemberKey},
+    room::{Arrival, MemberKey, RosterSnapshot},
 };
 use std::{pin::pin, sync::Arc, time::Instant};
 
 /// Holds a room open for a socket that is about to join it.
-pub struct Door {
+pub struct PendingJoin {
     room: Arc<OpenRoom>,
     wall: fn() -> u64,
 }
 
 /// A member's place in a room. Dropping it starts the grace, unless it was told to `leave`.
-pub struct Seat {
+pub struct Membership {
     room: Arc<OpenRoom>,
     member: MemberKey,
     reason: Option<Reason>,
@@ -23,18 +23,18 @@ pub struct Seat {
 impl Hub {
     /// Opens a room, and waits a moment for its roster. A client that is `resuming` waits for as long as the store is
     /// not known to be down: in a storm of reconnects, giving up early would show it leaving and joining.
-    pub async fn enter(self: &Arc<Self>, room: &RoomId, resuming: bool) -> Door {
+    pub async fn enter(self: &Arc<Self>, room: &RoomId, resuming: bool) -> PendingJoin {
         let (room, patience) = self.open(room, |state, _| {
             state.doors += 1;
             if resuming { self.settings.room.lease / 2 } else { state.room.patience() }
         });
-        let door = Door { room, wall: self.wall };
+        let door = PendingJoin { room, wall: self.wall };
         _ = tokio::time::timeout(patience, door.until_loaded()).await;
         door
     }
 }
 
-impl Door {
+impl PendingJoin {
     async fn until_loaded(&self) {
         loop {
             let loaded = pin!(self.room.loaded.notified());
@@ -51,23 +51,23 @@ impl Door {
     }
 
     /// Also returns the fields of the `join` that were refused.
-    pub fn join(self, arrival: Arrival) -> (Seat, Vec<Refusal>) {
+    pub fn join(self, arrival: Arrival) -> (Membership, Vec<Refusal>) {
         let now = now();
         let (member, refusals) = self.room.act(now, |room| {
             room.set_epoch((now, (self.wall)()));
             room.join(arrival, now)
         });
-        (Seat { room: self.room.clone(), member, reason: None }, refusals)
+        (Membership { room: self.room.clone(), member, reason: None }, refusals)
     }
 }
 
-impl Drop for Door {
+impl Drop for PendingJoin {
     fn drop(&mut self) {
         self.room.with(|state, _| state.doors -= 1);
     }
 }
 
-impl Seat {
+impl Membership {
     pub fn room(&self) -> &RoomId {
         &self.room.id
     }
@@ -92,7 +92,7 @@ impl Seat {
         self.room.act(now, |room| room.unblocked(self.member, now));
     }
 
-    pub fn census(&self) -> Arc<Census> {
+    pub fn census(&self) -> Arc<RosterSnapshot> {
         self.room.state.lock().room.census()
     }
 
@@ -102,7 +102,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for Membership {
     fn drop(&mut self) {
         let now = now();
         self.room.act(now, |room| room.leave(self.member, self.reason, now));

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     protocol::RoomId,
-    room::{Census, Room},
+    room::{Room, RosterSnapshot},
 };
 use indexmap::IndexSet;
 use parking_lot::Mutex;
@@ -22,12 +22,12 @@ use tokio::sync::Notify;
 
 /// Tells one watcher which of its rooms to look at.
 #[derive(Default)]
-pub struct Bell {
+pub struct ChangedRooms {
     rooms: Mutex<IndexSet<RoomId>>,
     rung: Notify,
 }
 
-impl Bell {
+impl ChangedRooms {
     pub fn ring(&self, room: &RoomId) {
         self.rooms.lock().insert(room.clone());
         self.rung.notify_one();
@@ -49,7 +49,7 @@ pub struct Watch {
 }
 
 impl Hub {
-    pub fn watch(self: &Arc<Self>, room: &RoomId, bell: &Arc<Bell>) -> Watch {
+    pub fn watch(self: &Arc<Self>, room: &RoomId, bell: &Arc<ChangedRooms>) -> Watch {
         let (room, key) = self.open(room, |state, _| state.watchers.bells.insert(bell.clone()));
         bell.ring(&room.id);
         Watch { room, key }
@@ -58,7 +58,7 @@ impl Hub {
 
 impl Watch {
     /// Who is there, once that is known, and whether the room is degraded.
-    pub fn look(&self) -> (Option<Arc<Census>>, bool) {
+    pub fn look(&self) -> (Option<Arc<RosterSnapshot>>, bool) {
         let watchers = &self.room.state.lock().watchers;
         (watchers.shown.as_ref().map(|shown| shown.census.clone()), watchers.degraded)
     }
@@ -75,14 +75,14 @@ impl Drop for Watch {
 
 /// A room's watchers on this gateway, and what they were last shown.
 pub struct Watchers {
-    bells: Slab<Arc<Bell>>,
+    bells: Slab<Arc<ChangedRooms>>,
     interval: Duration,
     shown: Option<Shown>,
     degraded: bool,
 }
 
 struct Shown {
-    census: Arc<Census>,
+    census: Arc<RosterSnapshot>,
     edition: u64,
     at: Instant,
 }

@@ -1,6 +1,6 @@
 //! Viewers, who are people rather than connections, and the questions asked about them.
 
-use super::{Bookmark, ConnId, Json, RoomId, Status, Text, UserId, whole};
+use super::{ConnId, Json, PageCursor, RoomId, Status, Text, UserId, whole};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::Error};
 use serde_json::value::RawValue;
 use std::{
@@ -95,7 +95,7 @@ pub struct Viewers<'a> {
 }
 
 /// A place in a list of viewers: see [`Viewer::rank`].
-pub type Rank = Bookmark<(bool, u64, UserId)>;
+pub type Rank = PageCursor<(bool, u64, UserId)>;
 
 /// How many items to list.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema)]

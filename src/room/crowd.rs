@@ -1,7 +1,7 @@
 //! A room too big to show whole: each member gets a sample of it and a summary.
 
 use super::{
-    Census, PeerKey, Room, Settings,
+    PeerKey, Room, RosterSnapshot, Settings,
     peer::Peer,
     sample::{Candidate, Interest, Sampler},
 };
@@ -55,7 +55,7 @@ struct Brief {
 }
 
 impl Brief {
-    fn of(census: &Census) -> Self {
+    fn of(census: &RosterSnapshot) -> Self {
         let list = census.list(&Filter::default());
         let mut groups = BTreeMap::<_, usize>::new();
         for listed in list.values() {

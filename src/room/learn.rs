@@ -1,7 +1,7 @@
 //! What the store does to a room: facts as they are published, whole rosters after a repair, and others' motion.
 
 use super::{
-    Batch, Entry, Fact, PeerKey, Room, Tombstone,
+    Batch, Entry, PeerKey, Room, RosterOp, Tombstone,
     peer::{Fields, Peer, Tenure},
 };
 use crate::protocol::{Close, Reason};
@@ -11,23 +11,23 @@ use std::{collections::HashSet, sync::Arc, time::Instant};
 const MAX_SENDERS: usize = 1024;
 
 impl Room {
-    pub fn learn(&mut self, fact: &Fact, now: Instant) {
+    pub fn learn(&mut self, fact: &RosterOp, now: Instant) {
         match fact {
-            Fact::Put(entry) => self.learn_put(entry, now),
-            Fact::Gone(tombstone) => self.learn_gone(*tombstone, now),
+            RosterOp::Put(entry) => self.learn_put(entry, now),
+            RosterOp::Remove(tombstone) => self.learn_gone(*tombstone, now),
         }
     }
 
     fn learn_put(&mut self, entry: &Arc<Entry>, now: Instant) {
         // The store has lost a removal. A viewer with no socket has no other truth than the store, though.
-        let ended = self.tombstones.get(entry.id).filter(|tombstone| tombstone.ends(entry.turn));
+        let ended = self.tombstones.get(entry.id).filter(|tombstone| tombstone.ends(entry.owner_epoch));
         if let Some(tombstone) = ended.filter(|_| entry.lease.is_gateway()) {
             return self.owe(tombstone, now);
         }
         let key = self.by_id.get(&entry.id).copied().unwrap_or_else(|| self.insert(entry.clone(), now));
         let peer = &mut self.peers[key];
         peer.known_to_store = true;
-        if entry.turn < peer.entry.turn && peer.gone.is_none() {
+        if entry.owner_epoch < peer.entry.owner_epoch && peer.gone.is_none() {
             return;
         }
         if let Some(own) = peer.own.as_mut().filter(|_| entry.lease == self.gateway) {
@@ -51,11 +51,11 @@ impl Room {
     }
 
     fn learn_gone(&mut self, tombstone: Tombstone, now: Instant) {
-        let Tombstone { id, turn, reason } = tombstone;
+        let Tombstone { id, owner_epoch, reason } = tombstone;
         self.bury(tombstone, now);
         let Some(&key) = self.by_id.get(&id) else { return };
         let peer = &self.peers[key];
-        if peer.gone.is_some() || !tombstone.ends(peer.entry.turn) {
+        if peer.gone.is_some() || !tombstone.ends(peer.entry.owner_epoch) {
             return;
         }
         match &peer.own {
@@ -64,7 +64,7 @@ impl Room {
                 self.evict(key, Close::Forbidden, "kicked");
                 self.end_own(key, reason, now);
             }
-            Some(_) if turn > peer.entry.turn => {
+            Some(_) if owner_epoch > peer.entry.owner_epoch => {
                 self.evict(key, Close::ResumedElsewhere, "resumed on another gateway");
                 self.depart(key, reason, now);
             }
@@ -81,17 +81,17 @@ impl Room {
     ///
     /// An entry that the store lacks, with no tombstone, may only be waiting for its gateway to write it back. It is
     /// dropped once it has been missing for a lease and the store is `settled`.
-    pub fn repaired(&mut self, facts: &[Fact], settled: bool, now: Instant) {
+    pub fn repaired(&mut self, ops: &[RosterOp], settled: bool, now: Instant) {
         if std::mem::take(&mut self.degraded) {
             self.pace.want_frame(None, now);
             self.peers.iter_mut().for_each(|(_, peer)| peer.missing_since = None);
         }
-        facts.iter().for_each(|fact| self.learn(fact, now));
-        let puts = || facts.iter().filter_map(|fact| if let Fact::Put(entry) = fact { Some(entry) } else { None });
+        ops.iter().for_each(|fact| self.learn(fact, now));
+        let puts = || ops.iter().filter_map(|fact| if let RosterOp::Put(entry) = fact { Some(entry) } else { None });
         let held: HashSet<_> =
-            puts().filter(|entry| entry.lease != self.gateway).map(|entry| (entry.id, entry.turn)).collect();
+            puts().filter(|entry| entry.lease != self.gateway).map(|entry| (entry.id, entry.owner_epoch)).collect();
         let is_missing = |peer: &Peer| {
-            peer.own.is_none() && peer.gone.is_none() && !held.contains(&(peer.entry.id, peer.entry.turn))
+            peer.own.is_none() && peer.gone.is_none() && !held.contains(&(peer.entry.id, peer.entry.owner_epoch))
         };
         let missing: Vec<_> = self.peers.iter().filter(|(_, peer)| is_missing(peer)).map(|(key, _)| key).collect();
         (self.missing_due, self.has_strays) = (None, false);

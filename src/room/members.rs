@@ -84,7 +84,7 @@ impl Room {
         (self.peers[key].own, self.peers[key].missing_since) = (Some(Own::new(member)), None);
         let (gateway, wall) = (self.gateway.clone(), self.wall(now));
         self.revise(key, now, |entry| {
-            entry.turn = Entry::turn_after(entry.turn, wall);
+            entry.owner_epoch = Entry::epoch_after(entry.owner_epoch, wall);
             (entry.lease, entry.profile, entry.role, entry.reconnecting) = (gateway, profile, role, false);
         });
         self.apply_own(key, patch.whole(), now);
@@ -158,7 +158,7 @@ impl Room {
         let own = self.peers[key].own.as_mut()?;
         if own.tenure == Tenure::Doubted(member) {
             (own.tenure, own.stored) = (Tenure::Connected(member), false);
-            self.revise(key, now, |entry| entry.turn += 1);
+            self.revise(key, now, |entry| entry.owner_epoch += 1);
         }
         Some(key)
     }

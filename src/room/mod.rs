@@ -10,7 +10,6 @@
 
 pub mod audit;
 mod crowd;
-mod entry;
 mod events;
 mod frames;
 mod learn;
@@ -23,12 +22,12 @@ pub mod sample;
 mod tombstones;
 mod viewers;
 
-pub use entry::{Batch, Changes, Entry, Fact, Lease, Tombstone};
+use crate::model::{Batch, Entry, Lease, RosterOp, RosterWrite, Tombstone};
 pub use events::Budget;
 pub use frames::Delivery;
 pub use members::{Arrival, MemberKey};
 pub use pace::Steps;
-pub use viewers::{Census, Query};
+pub use viewers::{Query, RosterSnapshot};
 
 use crate::protocol::{Close, ConnId, Reason, Relayed, RoomId};
 use peer::{Fields, Peer, Shown};
@@ -91,7 +90,7 @@ pub struct Room {
     degraded: bool,
     /// Counts changes that can alter who is viewing.
     edition: u64,
-    census: Option<Arc<Census>>,
+    census: Option<Arc<RosterSnapshot>>,
     /// Counts movements, to order them even within one instant.
     stirs: u64,
 
@@ -171,9 +170,11 @@ impl Room {
     }
 
     /// Everyone in the room, on all gateways.
-    pub fn census(&mut self) -> Arc<Census> {
+    pub fn census(&mut self) -> Arc<RosterSnapshot> {
         let present = self.peers.iter().filter(|(_, peer)| peer.is_present());
-        self.census.get_or_insert_with(|| Census::new(present.map(|(_, peer)| peer.entry.clone()).collect())).clone()
+        self.census
+            .get_or_insert_with(|| RosterSnapshot::new(present.map(|(_, peer)| peer.entry.clone()).collect()))
+            .clone()
     }
 
     /// When `handle_deadlines` next has something to do.

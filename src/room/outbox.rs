@@ -3,7 +3,7 @@
 //! It holds no values, only which entries and fields have changed, so an outage cannot make it grow.
 
 use super::{
-    Batch, Changes, PeerKey, Room, Tombstone,
+    Batch, PeerKey, Room, RosterWrite, Tombstone,
     peer::{Fields, Peer, Tenure},
 };
 use crate::protocol::{ConnId, Relayed};
@@ -19,7 +19,7 @@ pub struct Outbox {
     /// Removals of entries that are no longer here.
     owed: BTreeMap<ConnId, Tombstone>,
     /// The others are to be asked for their motion, as soon as this gateway has somebody to show it to.
-    hello: bool,
+    request_motion: bool,
     write_due: Option<Instant>,
     unpublished: Vec<PeerKey>,
     events: Vec<Relayed>,
@@ -48,7 +48,7 @@ impl Room {
     }
 
     /// The writes that are due.
-    pub fn take_changes(&mut self, now: Instant) -> Changes {
+    pub fn take_changes(&mut self, now: Instant) -> RosterWrite {
         let keys = take(&mut self.outbox.unwritten);
         self.outbox.write_due = None;
         let (due, later): (Vec<_>, Vec<_>) = keys
@@ -63,14 +63,14 @@ impl Room {
     }
 
     /// All that the store should hold for this gateway, for a repair.
-    pub fn take_all_changes(&mut self, now: Instant) -> Changes {
-        (self.outbox.unwritten, self.outbox.write_due, self.outbox.hello) = (BTreeSet::new(), None, true);
+    pub fn take_all_changes(&mut self, now: Instant) -> RosterWrite {
+        (self.outbox.unwritten, self.outbox.write_due, self.outbox.request_motion) = (BTreeSet::new(), None, true);
         self.changes_of(self.own_keys().into_iter(), now)
     }
 
-    fn changes_of(&mut self, keys: impl Iterator<Item = PeerKey>, now: Instant) -> Changes {
+    fn changes_of(&mut self, keys: impl Iterator<Item = PeerKey>, now: Instant) -> RosterWrite {
         let mut changes =
-            Changes { removals: take(&mut self.outbox.owed).into_values().collect(), ..Changes::default() };
+            RosterWrite { removals: take(&mut self.outbox.owed).into_values().collect(), ..RosterWrite::default() };
         for key in keys {
             let Peer { own: Some(own), entry, known_to_store, .. } = &mut self.peers[key] else { continue };
             (own.written_at, *known_to_store) = (Some(now), true);
@@ -80,12 +80,12 @@ impl Room {
                 Tenure::Doubted(_) => {}
             }
         }
-        changes.hello = !changes.puts.is_empty() && take(&mut self.outbox.hello);
+        changes.request_motion = !changes.puts.is_empty() && take(&mut self.outbox.request_motion);
         changes
     }
 
     /// Takes back the removals of a write that failed. Its entries are still here, for the repair.
-    pub fn write_failed(&mut self, changes: &Changes, now: Instant) {
+    pub fn write_failed(&mut self, changes: &RosterWrite, now: Instant) {
         changes.removals.iter().for_each(|tombstone| self.owe(*tombstone, now));
     }
 

@@ -2,7 +2,7 @@
 
 use super::Entry;
 use crate::protocol::{
-    Bookmark, Filter, Limit, Listed, Profile, Rank, RoomId, Status, Timestamp, UserId, Viewer, Viewers,
+    Filter, Limit, Listed, PageCursor, Profile, Rank, RoomId, Status, Timestamp, UserId, Viewer, Viewers,
 };
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -16,7 +16,7 @@ pub type List = IndexMap<UserId, Listed>;
 
 /// A room's entries at one moment. Those who ask it the same question share the work.
 #[derive(Debug, Default)]
-pub struct Census {
+pub struct RosterSnapshot {
     entries: Vec<Arc<Entry>>,
     lists: Mutex<Vec<(Filter, Arc<List>)>>,
 }
@@ -29,7 +29,7 @@ pub struct Query<'a> {
     pub limit: Limit,
 }
 
-impl Census {
+impl RosterSnapshot {
     pub fn new(entries: Vec<Arc<Entry>>) -> Arc<Self> {
         Arc::new(Self { entries, lists: Mutex::default() })
     }
@@ -57,7 +57,7 @@ impl Query<'_> {
         let start = self.after.map_or(0, |after| list.partition_point(|_, listed| listed.viewer.rank() <= after.0));
         let mut rest = (start..list.len()).filter(|&at| ![first, second].contains(&Some(at))).map(|at| &list[at]);
         let viewers: Vec<_> = rest.by_ref().take(self.limit.0).collect();
-        let next = viewers.last().filter(|_| rest.next().is_some()).map(|last| Bookmark(last.viewer.rank()));
+        let next = viewers.last().filter(|_| rest.next().is_some()).map(|last| PageCursor(last.viewer.rank()));
         Viewers { room, count, more: count - viewers.len(), viewers, next }
     }
 }

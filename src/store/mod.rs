@@ -7,9 +7,9 @@ pub mod memory;
 pub mod redis;
 
 use crate::{
-    auth::Ban,
+    model::Revocation,
+    model::{Batch, Entry, Lease, RosterOp, RosterWrite},
     protocol::{RoomId, UserId},
-    room::{Batch, Changes, Entry, Fact, Lease},
 };
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ pub enum Error {
     #[error("the store is out of reach: {0}")]
     Unreachable(String),
     #[error("the store is recovering from an outage, and may not hold everyone yet")]
-    Unsettled,
+    Recovering,
 }
 
 /// One gateway's connection to the store. Every call ends within a timeout. One that fails may still take effect.
@@ -52,7 +52,7 @@ pub trait Store: Send + Sync {
     /// A renewal that comes half a lease late, or finds its lease gone or rolled back, leaves the gateway
     /// unsettled for `Tenant::unsettled`. A gateway's first renewal takes over another's unsettled time, and waits
     /// `Tenant::head_start` if it finds nobody alive.
-    async fn renew(&self, partition: usize, beat: u64, card: &Card) -> Result<Renewed>;
+    async fn renew(&self, partition: usize, beat: u64, card: &GatewayInfo) -> Result<Renewed>;
 
     /// Returns once the subscription is in force.
     async fn subscribe(&self, room: &RoomId, channel: Channel) -> Result<()>;
@@ -67,7 +67,7 @@ pub trait Store: Send + Sync {
     async fn write(&self, room: &RoomId, write: Write<'_>) -> Result<Option<usize>>;
 
     /// Writes `changes` and reads the room, tombstones included, atomically.
-    async fn repair(&self, room: &RoomId, changes: &Changes) -> Result<Repaired>;
+    async fn repair(&self, room: &RoomId, changes: &RosterWrite) -> Result<Repaired>;
 
     /// Sends `batch` on the room's motion channel, to all but the gateway that it is from.
     async fn publish(&self, room: &RoomId, batch: &Batch) -> Result<()>;
@@ -85,12 +85,12 @@ pub trait Store: Send + Sync {
     async fn due(&self, partition: usize, limit: usize) -> Result<Vec<(Lease, RoomId)>>;
 
     /// Keeps each ban until its `forget_at`, and publishes them.
-    async fn ban(&self, bans: &[Ban]) -> Result<()>;
+    async fn ban(&self, bans: &[Revocation]) -> Result<()>;
 
-    async fn bans(&self) -> Result<(Version, Vec<Ban>)>;
+    async fn bans(&self) -> Result<(Version, Vec<Revocation>)>;
 
     /// The cards of the gateways whose lease is alive.
-    async fn gateways(&self) -> Result<Vec<Card>>;
+    async fn gateways(&self) -> Result<Vec<GatewayInfo>>;
 
     fn partition_of(&self, room: &RoomId) -> usize {
         room.stable_hash() % self.partitions()
@@ -99,7 +99,7 @@ pub trait Store: Send + Sync {
 
 /// The gateway on whose behalf a [`Store`] acts.
 #[derive(Clone)]
-pub struct Tenant {
+pub struct StoreConfig {
     pub lease: Lease,
     pub ttl: Duration,
     /// How long to give the others to write their people back, after an outage.
@@ -108,7 +108,7 @@ pub struct Tenant {
     pub head_start: Duration,
     pub tombstone: Duration,
     /// Called with all that is heard, in order. It must not block or call the store.
-    pub listener: Arc<dyn Fn(Heard) + Send + Sync>,
+    pub listener: Arc<dyn Fn(StoreEvent) + Send + Sync>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -120,7 +120,7 @@ pub enum Channel {
 #[derive(Clone, Copy, Debug)]
 pub enum Write<'a> {
     /// This gateway's own. Puts fail with [`Error::Unsettled`] if its lease is gone or overdue.
-    Changes(&'a Changes),
+    Changes(&'a RosterWrite),
     /// Puts a viewer with no socket and renews their lease, unless that lease holds another id.
     Hold(&'a Arc<Entry>, Duration),
     /// Ends a viewer's lease, and their entry as `closed`.
@@ -139,7 +139,7 @@ pub enum Scope<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Heard {
+pub enum StoreEvent {
     Echo {
         partition: usize,
         beat: u64,
@@ -153,7 +153,7 @@ pub enum Heard {
     Bans {
         before: Version,
         after: Version,
-        bans: Vec<Ban>,
+        bans: Vec<Revocation>,
     },
 }
 
@@ -162,15 +162,15 @@ pub struct Change {
     pub before: Version,
     pub after: Version,
     /// The gateway that asks for the others' motion.
-    pub hello: Option<Lease>,
-    pub facts: Vec<Fact>,
+    pub request_motion: Option<Lease>,
+    pub ops: Vec<RosterOp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Renewed {
     /// The lease was gone, overdue or rolled back, so the store may have lost more.
     pub lapsed: bool,
-    pub settles_in: Duration,
+    pub recovers_in: Duration,
     /// Some lease has run out.
     pub due: bool,
     /// Only in the home partition.
@@ -180,8 +180,8 @@ pub struct Renewed {
 #[derive(Debug)]
 pub struct Repaired {
     pub version: Version,
-    pub settles_in: Duration,
-    pub facts: Vec<Fact>,
+    pub recovers_in: Duration,
+    pub ops: Vec<RosterOp>,
 }
 
 /// An answer that is whole only if the gateway was `settled` when the store gave it.
@@ -193,7 +193,7 @@ pub struct Checked<T> {
 
 impl<T> Checked<T> {
     pub fn whole(self) -> Result<T> {
-        if self.settled { Ok(self.value) } else { Err(Error::Unsettled) }
+        if self.settled { Ok(self.value) } else { Err(Error::Recovering) }
     }
 }
 
@@ -210,7 +210,7 @@ pub struct Roster {
 /// What a gateway says of itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[schema(as = Gateway)]
-pub struct Card {
+pub struct GatewayInfo {
     /// New at each start.
     #[schema(examples("g5f1c09ab32d7"))]
     pub id: String,

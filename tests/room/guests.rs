@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
+use presenced::model::Lease;
 use presenced::protocol::{Patch, Profile, Reason, Role, UserId};
-use presenced::room::{Arrival, Lease, MemberKey, Room};
+use presenced::room::{Arrival, MemberKey, Room};
 use proptest::collection::vec;
 use proptest::prelude::*;
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use presenced::model::{Entry, Lease};
 use presenced::protocol::{Filter, Limit, Profile, Rank, State, Status, Text, Timestamp, UserId};
-use presenced::room::{Census, Entry, Lease, Query};
+use presenced::room::{Query, RosterSnapshot};
 use proptest::prelude::*;
 use proptest::{collection::vec, option, sample::select, sample::subsequence};
 use serde_json::{Value, json};
@@ -86,7 +87,7 @@ fn place(viewer: &Value) -> (bool, String, Vec<u8>) {
     (viewer["activity"].is_null(), viewer["since"].to_string(), viewer["userId"].as_str().unwrap().into())
 }
 
-fn page(census: &Census, filter: &Filter, exclude: &[Option<UserId>; 2], after: &Value, limit: usize) -> Value {
+fn page(census: &RosterSnapshot, filter: &Filter, exclude: &[Option<UserId>; 2], after: &Value, limit: usize) -> Value {
     let after: Option<Rank> = serde_json::from_value(after.clone()).unwrap();
     let query = Query { exclude: exclude.each_ref().map(Option::as_ref), after: after.as_ref(), limit: Limit(limit) };
     json!(query.page(&"doc".parse().unwrap(), &census.list(filter)))
@@ -103,7 +104,7 @@ proptest! {
         exclude in [option::of(user()), option::of(user())],
         limit in 0..8usize,
     ) {
-        let census = Census::new(entries.clone());
+        let census = RosterSnapshot::new(entries.clone());
         for filter in filters.iter().chain(filters.iter().rev()) {
             let (all, page) = (oracle(&entries, filter, &exclude), page(&census, filter, &exclude, &Value::Null, limit));
             let listed = &all[..limit.min(all.len())];
@@ -122,7 +123,7 @@ proptest! {
         for entries in rooms.iter().cycle() {
             let all = oracle(entries, &filter, &exclude);
             let rest: Vec<_> = all.iter().filter(|viewer| Some(place(viewer)) > last).collect();
-            let page = page(&Census::new(entries.clone()), &filter, &exclude, &after, limit);
+            let page = page(&RosterSnapshot::new(entries.clone()), &filter, &exclude, &after, limit);
             prop_assert_eq!(&page["viewers"], &json!(rest[..limit.min(rest.len())]));
             prop_assert_eq!(&page["count"], all.len());
             prop_assert_eq!(page["next"].is_string(), rest.len() > limit);

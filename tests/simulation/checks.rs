@@ -8,7 +8,7 @@ use crate::{
 };
 use presenced::{
     protocol::{Close, Reason, RoomId},
-    room::Census,
+    room::RosterSnapshot,
 };
 use serde_json::{Value, json};
 use std::{
@@ -75,7 +75,7 @@ pub fn close(truth: &Truth, socket: &Socket, code: Close) {
 }
 
 /// An answer given during the faults must at least hold everybody who has long been there on a sound gateway.
-pub fn rest(world: &World, room: &RoomId, census: &Census) {
+pub fn rest(world: &World, room: &RoomId, census: &RosterSnapshot) {
     let truth = world.truth.lock();
     for socket in world
         .open_sockets()

@@ -4,9 +4,9 @@ use crate::LEASE;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use presenced::{
-    auth::Ban,
+    model::Revocation,
+    model::{Batch, Entry, Lease, RosterWrite},
     protocol::RoomId,
-    room::{Batch, Changes, Entry, Lease},
     store::{memory::Memory, *},
 };
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
@@ -70,11 +70,11 @@ impl Wire {
 pub struct Network {
     pub wire: Arc<Mutex<Wire>>,
     store: Arc<dyn Store>,
-    tell: Arc<dyn Fn(Heard) + Send + Sync>,
+    tell: Arc<dyn Fn(StoreEvent) + Send + Sync>,
 }
 
 impl Network {
-    pub fn new(memory: &Arc<Memory>, tenant: Tenant, seed: u64, frozen: Instant) -> Self {
+    pub fn new(memory: &Arc<Memory>, tenant: StoreConfig, seed: u64, frozen: Instant) -> Self {
         let now = Instant::now();
         let wire = Wire {
             rng: fastrand::Rng::with_seed(seed),
@@ -94,7 +94,7 @@ impl Network {
         let network = Self {
             wire: Arc::new(wire.into()),
             tell: tenant.listener.clone(),
-            store: memory.connect(Tenant { listener, ..tenant }),
+            store: memory.connect(StoreConfig { listener, ..tenant }),
         };
         tokio::spawn(network.clone().carry(inbox));
         network
@@ -106,32 +106,34 @@ impl Network {
         (wire.attended, wire.last_echo) = ([false; PARTITIONS], [None; PARTITIONS]);
         wire.subscribed.clear();
         drop(wire);
-        (0..PARTITIONS).filter(|_| !silent).for_each(|partition| (self.tell)(Heard::Gap { partition }));
+        (0..PARTITIONS).filter(|_| !silent).for_each(|partition| (self.tell)(StoreEvent::Gap { partition }));
     }
 
-    async fn carry(self, mut inbox: mpsc::UnboundedReceiver<(Instant, Heard)>) {
+    async fn carry(self, mut inbox: mpsc::UnboundedReceiver<(Instant, StoreEvent)>) {
         let mut earlier = None;
         while let Some((sent, heard)) = inbox.recv().await {
             let delay = self.with(|wire| if wire.unlucky() { wire.pause(700) } else { wire.pause(2) });
             sleep_until(sent + delay).await;
             let (partition, subscribed) = self.with(|wire| match &heard {
-                Heard::Change(room, _) => {
+                StoreEvent::Change(room, _) => {
                     (self.partition_of(room), wire.subscribed.contains(&(room.clone(), Channel::Roster)))
                 }
-                Heard::Batch(room, _) => {
+                StoreEvent::Batch(room, _) => {
                     (self.partition_of(room), wire.subscribed.contains(&(room.clone(), Channel::Motion)))
                 }
-                Heard::Echo { partition, .. } | Heard::Gap { partition } => (*partition, wire.attended[*partition]),
-                Heard::Bans { .. } => (HOME, wire.attended[HOME]),
+                StoreEvent::Echo { partition, .. } | StoreEvent::Gap { partition } => {
+                    (*partition, wire.attended[*partition])
+                }
+                StoreEvent::Bans { .. } => (HOME, wire.attended[HOME]),
             });
             match (subscribed, self.with(Wire::unlucky), &heard) {
                 (false, ..) => {}
                 // Motion is not versioned. Redis loses it only to a subscriber that lags, which is told so.
-                (_, true, Heard::Batch(..)) => (self.tell)(Heard::Gap { partition }),
-                (_, true, Heard::Echo { .. }) => self.with(|wire| wire.last_echo[partition] = None),
+                (_, true, StoreEvent::Batch(..)) => (self.tell)(StoreEvent::Gap { partition }),
+                (_, true, StoreEvent::Echo { .. }) => self.with(|wire| wire.last_echo[partition] = None),
                 (_, true, _) => {}
                 _ => {
-                    if matches!(heard, Heard::Echo { .. }) {
+                    if matches!(heard, StoreEvent::Echo { .. }) {
                         self.with(|wire| {
                             wire.lapsed_lately();
                             wire.in_touch[partition] =
@@ -188,7 +190,7 @@ impl Network {
     async fn call_writing<T>(
         &self,
         room: &RoomId,
-        changes: &Changes,
+        changes: &RosterWrite,
         call: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let late = |thaw| {
@@ -224,7 +226,7 @@ impl Store for Network {
         self.listen(|wire| wire.attended[partition] = true)
     }
 
-    async fn renew(&self, partition: usize, beat: u64, card: &Card) -> Result<Renewed> {
+    async fn renew(&self, partition: usize, beat: u64, card: &GatewayInfo) -> Result<Renewed> {
         self.call(partition, self.store.renew(partition, beat, card)).await
     }
 
@@ -248,7 +250,7 @@ impl Store for Network {
         }
     }
 
-    async fn repair(&self, room: &RoomId, changes: &Changes) -> Result<Repaired> {
+    async fn repair(&self, room: &RoomId, changes: &RosterWrite) -> Result<Repaired> {
         self.call_writing(room, changes, self.store.repair(room, changes)).await
     }
 
@@ -272,15 +274,15 @@ impl Store for Network {
         self.call(partition, self.store.due(partition, limit)).await
     }
 
-    async fn ban(&self, bans: &[Ban]) -> Result<()> {
+    async fn ban(&self, bans: &[Revocation]) -> Result<()> {
         self.call(HOME, self.store.ban(bans)).await
     }
 
-    async fn bans(&self) -> Result<(Version, Vec<Ban>)> {
+    async fn bans(&self) -> Result<(Version, Vec<Revocation>)> {
         self.call(HOME, self.store.bans()).await
     }
 
-    async fn gateways(&self) -> Result<Vec<Card>> {
+    async fn gateways(&self) -> Result<Vec<GatewayInfo>> {
         self.call(HOME, self.store.gateways()).await
     }
 }

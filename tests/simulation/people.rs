@@ -3,7 +3,7 @@
 use crate::{checks, network::Network, view::View};
 use parking_lot::Mutex;
 use presenced::{
-    hub::{self, Hub, Seat},
+    hub::{self, Hub, Membership},
     protocol::{Close, Message, Profile, Reason, Role, RoomId, UserId},
     room::{Arrival, Outlet},
 };
@@ -54,7 +54,7 @@ pub struct Socket {
     pub fields: Mutex<Value>,
     /// When it ended, and with which reason; none for a drop.
     pub ended: Mutex<Option<(Instant, Option<Reason>)>>,
-    seat: Mutex<Option<Seat>>,
+    seat: Mutex<Option<Membership>>,
     truth: Weak<Mutex<Truth>>,
     this: Weak<Self>,
 }

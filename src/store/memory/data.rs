@@ -1,10 +1,10 @@
 //! One partition's entries, tombstones, leases and indexes.
 
 use crate::{
-    auth::Ban,
+    model::Revocation,
+    model::{Entry, Lease, RosterOp, Tombstone},
     protocol::{ConnId, Reason, RoomId, UserId},
-    room::{Entry, Fact, Lease, Tombstone},
-    store::{CHUNK, Card, Scope, Version, Write},
+    store::{CHUNK, GatewayInfo, Scope, Version, Write},
 };
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
@@ -29,7 +29,7 @@ pub struct Data {
     pub(super) tenancies: BTreeMap<Lease, Tenancy>,
     pub(super) unsettled_until: Option<Instant>,
     /// By when each is forgotten.
-    pub(super) bans: BTreeSet<(u64, Ban)>,
+    pub(super) bans: BTreeSet<(u64, Revocation)>,
     pub(super) bans_version: Version,
 }
 
@@ -37,7 +37,7 @@ pub struct Data {
 pub(super) struct Tenancy {
     pub beat: u64,
     pub settles_at: Instant,
-    pub card: Card,
+    pub card: GatewayInfo,
 }
 
 #[derive(Clone, Default)]
@@ -120,7 +120,7 @@ impl Data {
     }
 
     /// Returns what was accepted, or `None` for a `Hold` that is refused.
-    pub(super) fn write(&mut self, room: &RoomId, write: Write, tombstone_life: Duration) -> Option<Vec<Fact>> {
+    pub(super) fn write(&mut self, room: &RoomId, write: Write, tombstone_life: Duration) -> Option<Vec<RosterOp>> {
         let now = Instant::now();
         let ending = |entries: Vec<Arc<Entry>>, reason| entries.iter().map(|entry| entry.tombstone(reason)).collect();
         let (puts, removals): (&[Arc<Entry>], Vec<Tombstone>) = match write {
@@ -139,18 +139,18 @@ impl Data {
             Write::Expire(lease) if self.outlasts(lease, now) => (&[], Vec::new()),
             Write::Expire(lease) => (&[], ending(self.held_by(lease, room), Reason::Expired)),
         };
-        let mut facts: Vec<_> =
+        let mut ops: Vec<_> =
             removals.into_iter().filter_map(|gone| self.remove(room, gone, now + tombstone_life)).collect();
-        facts.extend(puts.iter().filter_map(|entry| self.put(room, entry)));
-        Some(facts)
+        ops.extend(puts.iter().filter_map(|entry| self.put(room, entry)));
+        Some(ops)
     }
 
     fn is_buried(&self, room: &RoomId, entry: &Entry) -> bool {
         let tombstone = self.rooms.get(room).and_then(|stored| stored.tombstones.get(&entry.id));
-        tombstone.is_some_and(|tombstone| tombstone.ends(entry.turn))
+        tombstone.is_some_and(|tombstone| tombstone.ends(entry.owner_epoch))
     }
 
-    fn put(&mut self, room: &RoomId, entry: &Arc<Entry>) -> Option<Fact> {
+    fn put(&mut self, room: &RoomId, entry: &Arc<Entry>) -> Option<RosterOp> {
         if self.is_buried(room, entry) {
             return None;
         }
@@ -165,12 +165,12 @@ impl Data {
             self.index(room, entry, true);
             self.occupied.insert(room.clone());
         }
-        Some(Fact::Put(entry.clone()))
+        Some(RosterOp::Put(entry.clone()))
     }
 
-    fn remove(&mut self, room: &RoomId, tombstone: Tombstone, until: Instant) -> Option<Fact> {
+    fn remove(&mut self, room: &RoomId, tombstone: Tombstone, until: Instant) -> Option<RosterOp> {
         let (stored, id) = (self.rooms.entry(room.clone()).or_default(), tombstone.id);
-        if stored.entries.get(&id).is_some_and(|entry| !tombstone.ends(entry.turn))
+        if stored.entries.get(&id).is_some_and(|entry| !tombstone.ends(entry.owner_epoch))
             || stored.tombstones.get(&id).is_some_and(|old| !tombstone.supersedes(old))
         {
             return None;
@@ -186,7 +186,7 @@ impl Data {
                 self.set_deadline(&entry.lease, None);
             }
         }
-        Some(Fact::Gone(tombstone))
+        Some(RosterOp::Remove(tombstone))
     }
 
     fn index(&mut self, room: &RoomId, entry: &Entry, held: bool) {

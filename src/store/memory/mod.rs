@@ -5,13 +5,13 @@ mod data;
 pub use data::Data;
 
 use super::{
-    Card, Change, Channel, Checked, Error, HOME, Heard, Listing, Reading, Renewed, Repaired, Result, Roster, Scope,
-    Store, Tenant, Version, Write,
+    Change, Channel, Checked, Error, GatewayInfo, HOME, Listing, Reading, Renewed, Repaired, Result, Roster, Scope,
+    Store, StoreConfig, StoreEvent, Version, Write,
 };
 use crate::{
-    auth::Ban,
+    model::Revocation,
+    model::{Batch, Entry, Lease, RosterOp, RosterWrite},
     protocol::RoomId,
-    room::{Batch, Changes, Entry, Fact, Lease},
 };
 use async_trait::async_trait;
 use data::Tenancy;
@@ -36,8 +36,8 @@ pub struct Memory {
 struct Partition {
     data: Data,
     last_version: Version,
-    attending: Vec<Arc<Tenant>>,
-    subscribers: HashMap<(RoomId, Channel), Vec<Arc<Tenant>>>,
+    attending: Vec<Arc<StoreConfig>>,
+    subscribers: HashMap<(RoomId, Channel), Vec<Arc<StoreConfig>>>,
 }
 
 impl Memory {
@@ -45,7 +45,7 @@ impl Memory {
         Arc::new(Self { partitions: (0..partitions).map(|_| Mutex::default()).collect(), wall })
     }
 
-    pub fn connect(self: &Arc<Self>, tenant: Tenant) -> Arc<dyn Store> {
+    pub fn connect(self: &Arc<Self>, tenant: StoreConfig) -> Arc<dyn Store> {
         let acked = self.partitions.iter().map(|_| AtomicU64::new(0)).collect();
         Arc::new(Connection { memory: self.clone(), tenant: tenant.into(), acked })
     }
@@ -57,7 +57,7 @@ impl Memory {
 }
 
 impl Partition {
-    fn publish(&self, room: &RoomId, channel: Channel, except: Option<&Lease>, message: impl Fn() -> Heard) {
+    fn publish(&self, room: &RoomId, channel: Channel, except: Option<&Lease>, message: impl Fn() -> StoreEvent) {
         let subscribers = self.subscribers.get(&(room.clone(), channel)).into_iter().flatten();
         subscribers.filter(|tenant| Some(&tenant.lease) != except).for_each(|tenant| (tenant.listener)(message()));
     }
@@ -70,7 +70,7 @@ impl Partition {
 
 struct Connection {
     memory: Arc<Memory>,
-    tenant: Arc<Tenant>,
+    tenant: Arc<StoreConfig>,
     /// The last beat that each partition accepted.
     acked: Vec<AtomicU64>,
 }
@@ -96,23 +96,29 @@ impl Connection {
     fn apply(&self, partition: &mut Partition, room: &RoomId, write: Write) -> Result<Option<usize>> {
         let standing = self.standing(self.partition_of(room), &partition.data);
         match write {
-            Write::Changes(changes) if standing.is_none() && !changes.puts.is_empty() => return Err(Error::Unsettled),
+            Write::Changes(changes) if standing.is_none() && !changes.puts.is_empty() => return Err(Error::Recovering),
             Write::Expire(_) if standing != Some(Duration::ZERO) => return Ok(Some(0)),
             _ => {}
         }
-        let Some(facts) = partition.data.write(room, write, self.tenant.tombstone) else { return Ok(None) };
-        let (count, hello) = (facts.len(), matches!(write, Write::Changes(Changes { hello: true, .. })));
-        if count > 0 || hello {
+        let Some(ops) = partition.data.write(room, write, self.tenant.tombstone) else { return Ok(None) };
+        let (count, request_motion) =
+            (ops.len(), matches!(write, Write::Changes(RosterWrite { request_motion: true, .. })));
+        if count > 0 || request_motion {
             let next = partition.next_version();
             // A bare hello leaves an unknown room unknown, at version 0.
             let (before, after) = (partition.data.set_version(room, next), partition.data.version(room));
-            let change = Arc::new(Change { before, after, hello: hello.then(|| self.tenant.lease.clone()), facts });
-            partition.publish(room, Channel::Roster, None, || Heard::Change(room.clone(), change.clone()));
+            let change = Arc::new(Change {
+                before,
+                after,
+                request_motion: request_motion.then(|| self.tenant.lease.clone()),
+                ops,
+            });
+            partition.publish(room, Channel::Roster, None, || StoreEvent::Change(room.clone(), change.clone()));
         }
         Ok(Some(count))
     }
 
-    fn enrol(&self, tenants: &mut Vec<Arc<Tenant>>) {
+    fn enrol(&self, tenants: &mut Vec<Arc<StoreConfig>>) {
         if !tenants.iter().any(|tenant| Arc::ptr_eq(tenant, &self.tenant)) {
             tenants.push(self.tenant.clone());
         }
@@ -130,25 +136,25 @@ impl Store for Connection {
         Ok(())
     }
 
-    async fn renew(&self, partition: usize, beat: u64, card: &Card) -> Result<Renewed> {
-        let (Tenant { lease, ttl, unsettled, head_start, listener, .. }, now) = (&*self.tenant, Instant::now());
+    async fn renew(&self, partition: usize, beat: u64, card: &GatewayInfo) -> Result<Renewed> {
+        let (StoreConfig { lease, ttl, unsettled, head_start, listener, .. }, now) = (&*self.tenant, Instant::now());
         let data = &mut self.lock(partition).data;
         let standing = self.standing(partition, data);
         let first = self.acked[partition].swap(beat, Relaxed) == 0;
-        let settles_in = standing.unwrap_or_else(|| {
+        let recovers_in = standing.unwrap_or_else(|| {
             let alone = !data.tenancies.keys().any(|other| data.outlasts(other, now + *ttl / 2));
             let inherited = data.unsettled_until.map_or(Duration::ZERO, |until| until - now);
             let wait = if first { inherited.max(if alone { *head_start } else { Duration::ZERO }) } else { *unsettled };
             data.unsettled_until = Some(now + wait.max(inherited));
             wait
         });
-        data.tenancies.insert(lease.clone(), Tenancy { beat, settles_at: now + settles_in, card: card.clone() });
+        data.tenancies.insert(lease.clone(), Tenancy { beat, settles_at: now + recovers_in, card: card.clone() });
         data.set_deadline(lease, Some(now + *ttl));
         data.prune((self.memory.wall)());
-        listener(Heard::Echo { partition, beat });
+        listener(StoreEvent::Echo { partition, beat });
         Ok(Renewed {
             lapsed: standing.is_none() && !first,
-            settles_in,
+            recovers_in,
             due: data.expired().next().is_some(),
             bans: data.bans_version,
         })
@@ -174,21 +180,21 @@ impl Store for Connection {
         self.apply(&mut self.lock(self.partition_of(room)), room, write)
     }
 
-    async fn repair(&self, room: &RoomId, changes: &Changes) -> Result<Repaired> {
+    async fn repair(&self, room: &RoomId, changes: &RosterWrite) -> Result<Repaired> {
         let mut partition = self.lock(self.partition_of(room));
         self.apply(&mut partition, room, Write::Changes(changes))?;
         let data = &partition.data;
         Ok(Repaired {
             version: data.version(room),
-            settles_in: self.standing(self.partition_of(room), data).unwrap_or(self.tenant.ttl),
-            facts: data.entries(room).map(Fact::Put).chain(data.tombstones(room).map(Fact::Gone)).collect(),
+            recovers_in: self.standing(self.partition_of(room), data).unwrap_or(self.tenant.ttl),
+            ops: data.entries(room).map(RosterOp::Put).chain(data.tombstones(room).map(RosterOp::Remove)).collect(),
         })
     }
 
     async fn publish(&self, room: &RoomId, batch: &Batch) -> Result<()> {
         let sender = batch.from.as_ref().map(|(sender, _)| sender);
         self.lock(self.partition_of(room))
-            .publish(room, Channel::Motion, sender, || Heard::Batch(room.clone(), batch.clone()));
+            .publish(room, Channel::Motion, sender, || StoreEvent::Batch(room.clone(), batch.clone()));
         Ok(())
     }
 
@@ -214,21 +220,23 @@ impl Store for Connection {
         Ok(self.lock(partition).data.due(limit))
     }
 
-    async fn ban(&self, bans: &[Ban]) -> Result<()> {
+    async fn ban(&self, bans: &[Revocation]) -> Result<()> {
         let mut home = self.lock(HOME);
         home.data.bans.extend(bans.iter().map(|ban| (ban.forget_at(), ban.clone())));
         let after = home.next_version();
         let before = std::mem::replace(&mut home.data.bans_version, after);
-        home.attending.iter().for_each(|tenant| (tenant.listener)(Heard::Bans { before, after, bans: bans.to_vec() }));
+        home.attending
+            .iter()
+            .for_each(|tenant| (tenant.listener)(StoreEvent::Bans { before, after, bans: bans.to_vec() }));
         Ok(())
     }
 
-    async fn bans(&self) -> Result<(Version, Vec<Ban>)> {
+    async fn bans(&self) -> Result<(Version, Vec<Revocation>)> {
         let data = &self.lock(HOME).data;
         Ok((data.bans_version, data.bans.iter().map(|(_, ban)| ban.clone()).collect()))
     }
 
-    async fn gateways(&self) -> Result<Vec<Card>> {
+    async fn gateways(&self) -> Result<Vec<GatewayInfo>> {
         let data = &self.lock(HOME).data;
         let alive = data.tenancies.iter().filter(|(lease, _)| data.outlasts(lease, Instant::now()));
         Ok(alive.map(|(_, tenancy)| tenancy.card.clone()).collect())

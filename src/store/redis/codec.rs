@@ -9,10 +9,10 @@
 //! neither ids nor JSON can hold. Lines that cannot be read, and fields that are not known, are passed over.
 
 use crate::{
-    auth::Ban,
+    model::Revocation,
+    model::{Entry, Lease, RosterOp, Tombstone},
     protocol::Reason,
-    room::{Entry, Fact, Lease, Tombstone},
-    store::{Change, Heard},
+    store::{Change, StoreEvent},
 };
 use serde::Serialize;
 use std::sync::Arc;
@@ -24,12 +24,12 @@ pub fn json(value: &impl Serialize) -> String {
 }
 
 pub fn put(entry: &Entry) -> String {
-    let Entry { id, turn, revision, lease, user, .. } = entry;
-    format!("+\t{id}\t{turn}\t{revision}\t{}\t{user}\t{}", lease.as_str(), json(entry))
+    let Entry { id, owner_epoch, revision, lease, user, .. } = entry;
+    format!("+\t{id}\t{owner_epoch}\t{revision}\t{}\t{user}\t{}", lease.as_str(), json(entry))
 }
 
-pub fn gone(Tombstone { id, turn, reason }: &Tombstone) -> String {
-    format!("-\t{id}\t{turn}\t{}", reason.as_str())
+pub fn gone(Tombstone { id, owner_epoch, reason }: &Tombstone) -> String {
+    format!("-\t{id}\t{owner_epoch}\t{}", reason.as_str())
 }
 
 pub fn entry(line: &str) -> Option<Arc<Entry>> {
@@ -38,14 +38,14 @@ pub fn entry(line: &str) -> Option<Arc<Entry>> {
 
 fn tombstone(line: &str) -> Option<Tombstone> {
     let mut fields = line.strip_prefix("-\t")?.split('\t');
-    let (id, turn, reason) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?, fields.next()?);
+    let (id, owner_epoch, reason) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?, fields.next()?);
     // A reason from a newer release still ends the entry.
     let reason = Reason::ALL.into_iter().find(|known| known.as_str() == reason).unwrap_or(Reason::Closed);
-    Some(Tombstone { id, turn, reason })
+    Some(Tombstone { id, owner_epoch, reason })
 }
 
-pub fn fact(line: &str) -> Option<Fact> {
-    entry(line).map(Fact::Put).or_else(|| tombstone(line).map(Fact::Gone))
+pub fn fact(line: &str) -> Option<RosterOp> {
+    entry(line).map(RosterOp::Put).or_else(|| tombstone(line).map(RosterOp::Remove))
 }
 
 /// The head is the version before, the version after, and who says hello.
@@ -55,17 +55,17 @@ pub fn change(message: &str) -> Option<Change> {
     Some(Change {
         before: head.next()?.parse().ok()?,
         after: head.next()?.parse().ok()?,
-        hello: head.next().filter(|hello| !hello.is_empty()).map(Lease::from),
-        facts: lines.filter_map(fact).collect(),
+        request_motion: head.next().filter(|request_motion| !request_motion.is_empty()).map(Lease::from),
+        ops: lines.filter_map(fact).collect(),
     })
 }
 
-pub fn ban(line: &str) -> Option<Ban> {
+pub fn ban(line: &str) -> Option<Revocation> {
     serde_json::from_str(line).ok()
 }
 
 /// The head is as that of a change, and each line is a ban.
-pub fn bans(message: &str) -> Option<Heard> {
+pub fn bans(message: &str) -> Option<StoreEvent> {
     let Change { before, after, .. } = change(message)?;
-    Some(Heard::Bans { before, after, bans: message.split(SEPARATOR).skip(1).filter_map(ban).collect() })
+    Some(StoreEvent::Bans { before, after, bans: message.split(SEPARATOR).skip(1).filter_map(ban).collect() })
 }

@@ -5,31 +5,33 @@ use super::{
     names::{Names, Topic},
 };
 use crate::{
-    room::Lease,
-    store::{Channel, Heard},
+    model::Lease,
+    store::{Channel, StoreEvent},
 };
 use fred::types::Message;
 use std::sync::Arc;
 
-pub struct Ear {
+pub struct MessageDecoder {
     names: Arc<Names>,
     /// How this gateway's own batches start. Redis sends them back, and they are not worth parsing.
     own_batch: String,
 }
 
-impl Ear {
+impl MessageDecoder {
     pub fn new(names: Arc<Names>, gateway: &Lease) -> Self {
         Self { names, own_batch: format!(r#"{{"from":["{}""#, gateway.as_str()) }
     }
 
-    pub fn decode(&self, message: &Message) -> Option<Heard> {
+    pub fn decode(&self, message: &Message) -> Option<StoreEvent> {
         let text = message.value.as_str().filter(|text| !text.starts_with(&self.own_batch))?;
         match self.names.topic(&message.channel)? {
             Topic::Room(Channel::Motion, room) => {
-                Some(Heard::Batch(room.parse().ok()?, serde_json::from_str(&text).ok()?))
+                Some(StoreEvent::Batch(room.parse().ok()?, serde_json::from_str(&text).ok()?))
             }
-            Topic::Room(Channel::Roster, room) => Some(Heard::Change(room.parse().ok()?, codec::change(&text)?.into())),
-            Topic::Echo(partition) => Some(Heard::Echo { partition, beat: text.parse().ok()? }),
+            Topic::Room(Channel::Roster, room) => {
+                Some(StoreEvent::Change(room.parse().ok()?, codec::change(&text)?.into()))
+            }
+            Topic::Echo(partition) => Some(StoreEvent::Echo { partition, beat: text.parse().ok()? }),
             Topic::Bans => codec::bans(&text),
         }
     }

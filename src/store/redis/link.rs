@@ -134,7 +134,7 @@ impl Link {
     ) -> Result<T> {
         let start = Instant::now();
         let result = match timeout(self.timeout, command).await {
-            Ok(Err(error)) if error.details().starts_with("UNSETTLED") => return Err(Error::Unsettled),
+            Ok(Err(error)) if error.details().starts_with("UNSETTLED") => return Err(Error::Recovering),
             Ok(result) => result,
             Err(_) => {
                 self.give_up();

@@ -12,16 +12,16 @@ mod topology;
 pub use settings::Settings;
 
 use super::{
-    CHUNK, Card, Channel, Checked, HOME, Heard, Listing, Reading, Renewed, Repaired, Result, Roster, Scope, Store,
-    Tenant, Version, Write,
+    CHUNK, Channel, Checked, GatewayInfo, HOME, Listing, Reading, Renewed, Repaired, Result, Roster, Scope, Store,
+    StoreConfig, StoreEvent, Version, Write,
 };
 use crate::{
-    auth::Ban,
+    model::Revocation,
+    model::{Batch, Entry, Lease, RosterWrite},
     protocol::RoomId,
-    room::{Batch, Changes, Entry, Lease},
 };
 use async_trait::async_trait;
-use ear::Ear;
+use ear::MessageDecoder;
 use fred::prelude::{LuaInterface, PubsubInterface, Value};
 use names::Names;
 use router::Router;
@@ -35,7 +35,7 @@ use std::{
 };
 
 pub struct Redis {
-    tenant: Tenant,
+    tenant: StoreConfig,
     names: Arc<Names>,
     router: Arc<Router>,
     /// The last beat that each partition accepted.
@@ -44,17 +44,17 @@ pub struct Redis {
 
 impl Redis {
     /// Returns at once. Connections are made by `attend`.
-    pub fn connect(settings: Settings, tenant: Tenant) -> Arc<dyn Store> {
+    pub fn connect(settings: Settings, tenant: StoreConfig) -> Arc<dyn Store> {
         let names = Arc::new(Names::new(settings.prefix.clone(), settings.config.database.unwrap_or(0)));
         let partitions = 0..topology::partitions(&settings.config);
         let slots = partitions.clone().map(|at| fred::util::redis_keyslot(names.key(at, "").as_bytes())).collect();
-        let ear = Ear::new(names.clone(), &tenant.lease);
+        let ear = MessageDecoder::new(names.clone(), &tenant.lease);
         let (on_message, on_gap) = (tenant.listener.clone(), tenant.listener.clone());
         let router = Router::start(
             settings,
             slots,
             move |message| ear.decode(&message).into_iter().for_each(&*on_message),
-            move |partition| on_gap(Heard::Gap { partition }),
+            move |partition| on_gap(StoreEvent::Gap { partition }),
         );
         Arc::new(Self { tenant, names, router, acked: partitions.map(|_| AtomicU64::new(0)).collect() })
     }
@@ -83,10 +83,10 @@ impl Redis {
 
     async fn write_as(&self, verb: &'static str, room: &RoomId, write: Write<'_>) -> Result<Reply> {
         let (partition, none) = (self.partition_of(room), Value::from(""));
-        let (subject, detail, facts): (Lease, Value, Vec<String>) = match write {
-            Write::Changes(Changes { puts, removals, hello }) => {
-                let facts = removals.iter().map(codec::gone).chain(puts.iter().map(|entry| codec::put(entry)));
-                (self.tenant.lease.clone(), number(u64::from(*hello)), facts.collect())
+        let (subject, detail, ops): (Lease, Value, Vec<String>) = match write {
+            Write::Changes(RosterWrite { puts, removals, request_motion }) => {
+                let ops = removals.iter().map(codec::gone).chain(puts.iter().map(|entry| codec::put(entry)));
+                (self.tenant.lease.clone(), number(u64::from(*request_motion)), ops.collect())
             }
             Write::Hold(entry, ttl) => (entry.lease.clone(), millis(ttl), vec![codec::put(entry)]),
             Write::Kick(user) => (Lease::of_viewer(room, user), user.as_str().into(), Vec::new()),
@@ -98,11 +98,11 @@ impl Redis {
         let channel = self.names.room_channel(partition, room, Channel::Roster);
         let mut args = vec![channel.into(), room.as_str().into(), millis(self.tenant.tombstone), number(CHUNK as u64)];
         args.extend([verb.into(), subject.as_str().into(), detail]);
-        args.extend(facts.into_iter().map(Value::from));
+        args.extend(ops.into_iter().map(Value::from));
         self.run(script!("write"), partition, keys, args).await
     }
 
-    async fn add_or_read_bans(&self, bans: &[Ban]) -> Result<(Version, Vec<Ban>)> {
+    async fn add_or_read_bans(&self, bans: &[Revocation]) -> Result<(Version, Vec<Revocation>)> {
         let bans = bans.iter().flat_map(|ban| [number(ban.forget_at()), codec::json(ban).into()]);
         let args = [self.names.bans_channel().into()].into_iter().chain(bans).collect();
         let [version, bans] =
@@ -130,8 +130,8 @@ impl Store for Redis {
         result.inspect_err(|_| self.router.doubt())
     }
 
-    async fn renew(&self, partition: usize, beat: u64, card: &Card) -> Result<Renewed> {
-        let Tenant { lease, head_start, unsettled, .. } = &self.tenant;
+    async fn renew(&self, partition: usize, beat: u64, card: &GatewayInfo) -> Result<Renewed> {
+        let StoreConfig { lease, head_start, unsettled, .. } = &self.tenant;
         let keys =
             self.keys(partition, ["deadlines", "gateways", "unsettled", "bans-version", "rooms", "users", "leases"]);
         let (echo, card) = (self.names.echo_channel(partition, lease), codec::json(card));
@@ -146,7 +146,7 @@ impl Store for Redis {
         let reply = self.run(script!("renew"), partition, keys, args).await.inspect_err(|_| self.router.doubt())?;
         let [lapsed, wait, due, bans] = reply.parts()?.map(|part| part.number());
         self.acked[partition].fetch_max(beat, Relaxed);
-        Ok(Renewed { lapsed: lapsed > 0, settles_in: Duration::from_millis(wait), due: due > 0, bans })
+        Ok(Renewed { lapsed: lapsed > 0, recovers_in: Duration::from_millis(wait), due: due > 0, bans })
     }
 
     async fn subscribe(&self, room: &RoomId, channel: Channel) -> Result<()> {
@@ -171,12 +171,12 @@ impl Store for Redis {
         Ok(self.write_as(verb, room, write).await?.0.as_usize())
     }
 
-    async fn repair(&self, room: &RoomId, changes: &Changes) -> Result<Repaired> {
+    async fn repair(&self, room: &RoomId, changes: &RosterWrite) -> Result<Repaired> {
         let [version, wait, entries, tombstones] =
             self.write_as("repair", room, Write::Changes(changes)).await?.parts()?;
-        let mut facts = entries.lines(codec::fact);
-        facts.extend(tombstones.lines(codec::fact));
-        Ok(Repaired { version: version.number(), settles_in: Duration::from_millis(wait.number()), facts })
+        let mut ops = entries.lines(codec::fact);
+        ops.extend(tombstones.lines(codec::fact));
+        Ok(Repaired { version: version.number(), recovers_in: Duration::from_millis(wait.number()), ops })
     }
 
     async fn publish(&self, room: &RoomId, batch: &Batch) -> Result<()> {
@@ -227,15 +227,15 @@ impl Store for Redis {
         Ok(reply.lines(|line| line.split_once('\t').and_then(|(lease, room)| Some((lease.into(), room.parse().ok()?)))))
     }
 
-    async fn ban(&self, bans: &[Ban]) -> Result<()> {
+    async fn ban(&self, bans: &[Revocation]) -> Result<()> {
         self.add_or_read_bans(bans).await.map(drop)
     }
 
-    async fn bans(&self) -> Result<(Version, Vec<Ban>)> {
+    async fn bans(&self) -> Result<(Version, Vec<Revocation>)> {
         self.add_or_read_bans(&[]).await
     }
 
-    async fn gateways(&self) -> Result<Vec<Card>> {
+    async fn gateways(&self) -> Result<Vec<GatewayInfo>> {
         let reply = self.run(script!("gateways"), HOME, self.keys(HOME, ["deadlines", "gateways"]), Vec::new()).await?;
         Ok(reply.lines(|card| serde_json::from_str(card).ok()))
     }

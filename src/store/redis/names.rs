@@ -3,7 +3,7 @@
 //! Each starts with `PREFIX:{PARTITION}:`. Redis Cluster hashes only the first braces, so a partition stays in one
 //! slot and a room's id never decides where it lives.
 
-use crate::{protocol::RoomId, room::Lease, store::Channel};
+use crate::{model::Lease, protocol::RoomId, store::Channel};
 
 pub struct Names {
     prefix: String,

@@ -1,6 +1,6 @@
 //! Bans, which every gateway holds.
 
-use presenced::auth::Ban;
+use presenced::model::Revocation;
 
 use super::rig::*;
 
@@ -9,9 +9,9 @@ on_both_stores! {
     a_ban_is_forgotten_in_its_own_time,
 }
 
-fn ban(of: &str, rooms: Option<&str>, lasts: Duration) -> Ban {
+fn ban(of: &str, rooms: Option<&str>, lasts: Duration) -> Revocation {
     let rooms = rooms.map(|pattern| pattern.to_owned().try_into().unwrap());
-    Ban { user: user(of), rooms, at: 1, until: wall() + lasts.as_millis() as u64 }
+    Revocation { user: user(of), rooms, at: 1, until: wall() + lasts.as_millis() as u64 }
 }
 
 async fn bans_are_kept_versioned_and_published_to_all_who_attend(kind: Kind) {
@@ -27,7 +27,7 @@ async fn bans_are_kept_versioned_and_published_to_all_who_attend(kind: Kind) {
         assert!(after > before);
         assert_eq!((&stored[..], b.beat().await.bans), (kept, after));
         for gateway in [&a, &b] {
-            assert_eq!(gateway.news().await, [Heard::Bans { before, after, bans: added.to_vec() }]);
+            assert_eq!(gateway.news().await, [StoreEvent::Bans { before, after, bans: added.to_vec() }]);
         }
         before = after;
     }
@@ -41,8 +41,9 @@ async fn bans_are_kept_versioned_and_published_to_all_who_attend(kind: Kind) {
 async fn a_ban_is_forgotten_in_its_own_time(kind: Kind) {
     let rig = Rig::start(kind).await;
     let a = rig.gateway().await;
-    let (brief, bare_kick) = (ban("asha", None, ms(200)), Ban { at: wall(), ..ban("ben", None, Duration::ZERO) });
-    a.ban(&[Ban { until: 1, ..brief.clone() }]).await.unwrap();
+    let (brief, bare_kick) =
+        (ban("asha", None, ms(200)), Revocation { at: wall(), ..ban("ben", None, Duration::ZERO) });
+    a.ban(&[Revocation { until: 1, ..brief.clone() }]).await.unwrap();
     a.ban(std::slice::from_ref(&bare_kick)).await.unwrap();
     a.ban(std::slice::from_ref(&brief)).await.unwrap();
     eventually("the brief ban to be forgotten", async || {

@@ -24,7 +24,7 @@ async fn a_renewal_is_echoed_to_its_own_gateway_alone(kind: Kind) {
     for (gateway, beat) in [(&a, 1), (&b, 2), (&a, 3)] {
         gateway.renew(HOME, beat, &gateway.card).await.unwrap();
     }
-    let echoes = [1, 3].map(|beat| Heard::Echo { partition: HOME, beat });
+    let echoes = [1, 3].map(|beat| StoreEvent::Echo { partition: HOME, beat });
     eventually("the echoes", async || a.heard.lock().contains(&echoes[1])).await;
     assert_eq!(*a.heard.lock(), echoes);
 }
@@ -39,8 +39,8 @@ async fn a_subscription_covers_one_channel_of_one_room_until_it_ends(kind: Kind)
             a.publish(room, &batch(None)).await.unwrap();
         }
         let channel = |heard| match heard {
-            Heard::Change(room, _) if room == doc => Channel::Roster,
-            Heard::Batch(room, _) if room == doc => Channel::Motion,
+            StoreEvent::Change(room, _) if room == doc => Channel::Roster,
+            StoreEvent::Batch(room, _) if room == doc => Channel::Motion,
             other => panic!("heard {other:?}"),
         };
         b.news().await.into_iter().map(channel).collect::<Vec<_>>()
@@ -75,7 +75,7 @@ async fn a_batch_reaches_all_but_the_gateway_that_it_is_from(kind: Kind) {
     for batch in &batches {
         a.publish(&room, batch).await.unwrap();
     }
-    let heard = batches.map(|batch| Heard::Batch(room.clone(), batch));
+    let heard = batches.map(|batch| StoreEvent::Batch(room.clone(), batch));
     assert_eq!(b.news().await, heard);
     assert_eq!(a.news().await, heard[1..]);
     assert_eq!(a.roster(&room).await.version, 0, "motion is never stored");
@@ -102,7 +102,7 @@ async fn all_subscribers_hear_racing_gateways_in_one_order(kind: Kind) {
     assert!(news.iter().all(|heard| *heard == news[0]));
     for room in &rooms {
         let last = news[0].iter().fold(0, |version, heard| match heard {
-            Heard::Change(changed, change) if changed == room => {
+            StoreEvent::Change(changed, change) if changed == room => {
                 assert_eq!(change.before, version);
                 change.after
             }
@@ -117,7 +117,7 @@ async fn a_lost_connection_to_redis_is_a_gap_that_attending_ends() {
     let (rig, room) = (Rig::start(Kind::Redis).await, room("doc"));
     let a = rig.gateway_in(&room).await;
     rig.redis().call::<()>(&["CLIENT", "KILL", "TYPE", "pubsub"]).await;
-    eventually("the gap", async || a.heard.lock().contains(&Heard::Gap { partition: HOME })).await;
+    eventually("the gap", async || a.heard.lock().contains(&StoreEvent::Gap { partition: HOME })).await;
     assert!(matches!(a.bans().await, Err(Error::Unreachable(_))));
 
     a.heard.lock().clear();
@@ -125,5 +125,5 @@ async fn a_lost_connection_to_redis_is_a_gap_that_attending_ends() {
     a.subscribe(&room, Channel::Roster).await.unwrap();
     rig.redis().call::<()>(&["SCRIPT", "FLUSH"]).await;
     a.put(&room, &a.entry(1, "asha")).await;
-    assert_eq!(a.facts().await, [put(&a.entry(1, "asha"))]);
+    assert_eq!(a.ops().await, [put(&a.entry(1, "asha"))]);
 }

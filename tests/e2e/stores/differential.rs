@@ -54,7 +54,7 @@ impl<'a> Run<'a> {
         let write = async |write| format!("{write:?}: {:?}", gateway.write(&room, write).await);
         let outcome = match rng.u8(..40) {
             0..16 => write(Write::Changes(&changes)).await,
-            16..20 => format!("{:?}", gateway.repair(&room, &changes).await.map(|it| by_id(it.facts))),
+            16..20 => format!("{:?}", gateway.repair(&room, &changes).await.map(|it| by_id(it.ops))),
             20..24 => write(Write::Hold(&bot, LONG)).await,
             24..27 => {
                 let outcome = write(Write::Hold(&bot, ms(1))).await;
@@ -85,27 +85,27 @@ impl<'a> Run<'a> {
     }
 
     /// All but the versions, which differ and must only chain.
-    async fn published(&self) -> Vec<(RoomId, Option<Lease>, Vec<Fact>)> {
+    async fn published(&self) -> Vec<(RoomId, Option<Lease>, Vec<RosterOp>)> {
         let mut versions = HashMap::new();
         let unversioned = |heard| {
-            let Heard::Change(room, change) = heard else { panic!("heard {heard:?}") };
+            let StoreEvent::Change(room, change) = heard else { panic!("heard {heard:?}") };
             assert_eq!(versions.insert(room.clone(), change.after).unwrap_or(0), change.before);
-            (room, change.hello.clone(), change.facts.clone())
+            (room, change.request_motion.clone(), change.ops.clone())
         };
         self.observer.news().await.into_iter().map(unversioned).collect()
     }
 }
 
 /// Few ids, turns and revisions, so that they collide.
-fn changes(rng: &mut Rng, gateway: &Gateway) -> Changes {
+fn changes(rng: &mut Rng, gateway: &Gateway) -> RosterWrite {
     let entry = |rng: &mut Rng| {
         let id = rng.usize(..9);
         let entry = gateway.entry(id, USERS[id % USERS.len()]);
-        Entry { turn: entry.turn + rng.u64(..5), revision: rng.u64(..3), ..entry }
+        Entry { owner_epoch: entry.owner_epoch + rng.u64(..5), revision: rng.u64(..3), ..entry }
     };
-    Changes {
+    RosterWrite {
         puts: (0..rng.u8(..3)).map(|_| entry(rng).into()).collect(),
         removals: (0..rng.u8(..4) / 3).map(|_| entry(rng).tombstone(rng.choice(Reason::ALL).unwrap())).collect(),
-        hello: rng.u8(..5) == 0,
+        request_motion: rng.u8(..5) == 0,
     }
 }

@@ -1,7 +1,7 @@
 //! What lies in Redis. Two releases share it during a deploy, so the literals here must always parse: add to them,
 //! and never change them.
 
-use presenced::auth::Ban;
+use presenced::model::Revocation;
 use presenced::protocol::{MotionPatch, Number, Profile, Relayed, Role, State, Status};
 
 use super::rig::*;
@@ -32,8 +32,8 @@ struct Meaning {
     entry: Entry,
     tombstone: Tombstone,
     batch: Batch,
-    ban: Ban,
-    card: Card,
+    ban: Revocation,
+    card: GatewayInfo,
 }
 
 fn meaning() -> Meaning {
@@ -67,8 +67,13 @@ fn meaning() -> Meaning {
         tombstone: Tombstone { id: "c000002".parse().unwrap(), ..entry.tombstone(Reason::Timeout) },
         entry,
         batch,
-        ban: Ban { user: user("asha"), rooms: "doc:*".to_owned().try_into().ok(), at: 1, until: 9_000_000_000_000 },
-        card: Card { id, version, connections: 1, rooms: 2, watchers: 3, draining: true },
+        ban: Revocation {
+            user: user("asha"),
+            rooms: "doc:*".to_owned().try_into().ok(),
+            at: 1,
+            until: 9_000_000_000_000,
+        },
+        card: GatewayInfo { id, version, connections: 1, rooms: 2, watchers: 3, draining: true },
     }
 }
 
@@ -109,11 +114,14 @@ async fn literals_are_understood(tail: &str, field: &str) {
     ];
     run(&rig, &commands).await;
 
-    let facts = vec![Fact::Gone(tombstone), put(&entry)];
-    let change = Change { before: 5, after: 6, hello: Some("g00000000000f".into()), facts: facts.clone() };
-    let bans = Heard::Bans { before: 8, after: 9, bans: vec![ban.clone()] };
-    assert_eq!(a.news().await, [Heard::Change(room.clone(), change.into()), Heard::Batch(room.clone(), batch), bans]);
-    assert_eq!((a.roster(&room).await.version, a.stored(&room).await), (6, by_id(facts)));
+    let ops = vec![RosterOp::Remove(tombstone), put(&entry)];
+    let change = Change { before: 5, after: 6, request_motion: Some("g00000000000f".into()), ops: ops.clone() };
+    let bans = StoreEvent::Bans { before: 8, after: 9, bans: vec![ban.clone()] };
+    assert_eq!(
+        a.news().await,
+        [StoreEvent::Change(room.clone(), change.into()), StoreEvent::Batch(room.clone(), batch), bans]
+    );
+    assert_eq!((a.roster(&room).await.version, a.stored(&room).await), (6, by_id(ops)));
     assert_eq!(a.bans().await, Ok((9, vec![ban])));
     assert!(a.gateways().await.unwrap().contains(&card));
     for scope in [Scope::Prefix("d"), Scope::User(&entry.user), Scope::Lease(&entry.lease)] {
@@ -139,7 +147,7 @@ async fn fields_from_a_newer_release_are_passed_over() {
 #[tokio::test]
 async fn what_is_stored_starts_as_the_first_release_expects() {
     let ((rig, room, a), Meaning { entry, tombstone, .. }) = (start().await, meaning());
-    a.count(&room, Write::Changes(&Changes { removals: vec![tombstone], ..puts([&entry]) })).await;
+    a.count(&room, Write::Changes(&RosterWrite { removals: vec![tombstone], ..puts([&entry]) })).await;
     let put_line: String = rig.redis().call(&["HGET", ROOM_KEY, "c000001"]).await;
     let gone_line: String = rig.redis().call(&["HGET", "test:{0}:gone:doc", "c000002"]).await;
     assert!(put_line.starts_with(PUT.trim_end_matches('}')), "{put_line}");
@@ -168,9 +176,9 @@ async fn malformed_messages_spoil_no_others() {
     let change = format!("1\t2\t\x1e{nonsense}\x1e{}", GONE.replace("timeout", "newreason"));
     run(&rig, &[&["SPUBLISH", ROSTER, &change], &["SPUBLISH", BANS, &format!("1\t2\x1e{nonsense}\x1e{BAN}")]]).await;
 
-    let facts = vec![Fact::Gone(Tombstone { reason: Reason::Closed, ..tombstone })];
-    let change = Heard::Change(room, Change { before: 1, after: 2, hello: None, facts }.into());
-    assert_eq!(a.news().await, [change, Heard::Bans { before: 1, after: 2, bans: vec![ban] }]);
+    let ops = vec![RosterOp::Remove(Tombstone { reason: Reason::Closed, ..tombstone })];
+    let change = StoreEvent::Change(room, Change { before: 1, after: 2, request_motion: None, ops }.into());
+    assert_eq!(a.news().await, [change, StoreEvent::Bans { before: 1, after: 2, bans: vec![ban] }]);
 }
 
 #[tokio::test]
@@ -187,7 +195,7 @@ async fn a_malformed_entry_spoils_no_others_and_is_mended_or_swept() {
     run(&rig, &[&["HSET", ROOM_KEY, "v", "nonsense"]]).await;
     assert_eq!(a.roster(&room).await.entries, [sound.clone().into()]);
 
-    assert_eq!(by_id(a.repair(&room, &puts([&sound, &mended])).await.unwrap().facts), [put(&sound), put(&mended)]);
+    assert_eq!(by_id(a.repair(&room, &puts([&sound, &mended])).await.unwrap().ops), [put(&sound), put(&mended)]);
     rig.run_out(&dead).await;
     a.count(&room, Write::Expire(&dead.lease)).await;
     assert_eq!(a.due(HOME, 10).await.unwrap(), []);

@@ -18,7 +18,7 @@ async fn start(kind: Kind) -> (Rig, RoomId, Gateway, Arc<Entry>) {
     let (a, bot) = (rig.gateway_in(&room).await, viewer(999_999, "bot", &room));
     assert_eq!(a.find(&room, &bot.lease).await, Ok(None));
     assert_eq!(a.count(&room, Write::Hold(&bot, LONG)).await, 1);
-    assert_eq!(a.facts().await, [put(&bot)]);
+    assert_eq!(a.ops().await, [put(&bot)]);
     (rig, room, a, bot)
 }
 
@@ -28,7 +28,7 @@ async fn a_hold_is_silent_unless_it_changes_something(kind: Kind) {
     for (entry, count) in [(&bot, 0), (&revised, 1), (&bot, 0)] {
         assert_eq!(a.count(&room, Write::Hold(entry, LONG)).await, count);
     }
-    assert_eq!(a.facts().await, [put(&revised)]);
+    assert_eq!(a.ops().await, [put(&revised)]);
     assert_eq!(a.find(&room, &bot.lease).await, Ok(Some(revised)));
 }
 
@@ -50,7 +50,7 @@ async fn a_released_viewer_returns_under_a_new_id(kind: Kind) {
     assert_eq!(a.find(&room, &bot.lease).await, Ok(None));
     assert_eq!(a.write(&room, Write::Hold(&bot, LONG)).await, Ok(None));
     a.count(&room, Write::Hold(&again, LONG)).await;
-    assert_eq!(a.facts().await, [put(&tab), gone(&bot, Reason::Closed), put(&again)]);
+    assert_eq!(a.ops().await, [put(&tab), gone(&bot, Reason::Closed), put(&again)]);
 }
 
 async fn a_hold_runs_out_unless_it_is_renewed(kind: Kind) {
@@ -65,7 +65,7 @@ async fn a_hold_runs_out_unless_it_is_renewed(kind: Kind) {
         assert_eq!(a.count(&room, Write::Expire(&bot.lease)).await, expired);
         assert!(!a.beat().await.due);
     }
-    assert_eq!(a.facts().await, [gone(&bot, Reason::Expired)]);
+    assert_eq!(a.ops().await, [gone(&bot, Reason::Expired)]);
 }
 
 async fn a_kick_ends_all_of_a_users_entries_in_one_room(kind: Kind) {
@@ -80,7 +80,7 @@ async fn a_kick_ends_all_of_a_users_entries_in_one_room(kind: Kind) {
     for count in [3, 0] {
         assert_eq!(b.count(&doc, Write::Kick(&bot.user)).await, count);
     }
-    assert_eq!(by_id(a.facts().await), [&here, &there, &bot].map(|entry| gone(entry, Reason::Kicked)));
+    assert_eq!(by_id(a.ops().await), [&here, &there, &bot].map(|entry| gone(entry, Reason::Kicked)));
     assert_eq!(a.roster(&doc).await.entries, [namesake.into()]);
     assert_eq!(a.list(Scope::User(&bot.user)).await, [other]);
     assert_eq!(a.write(&doc, Write::Hold(&bot, LONG)).await, Ok(None));

@@ -22,7 +22,7 @@ async fn a_gateway_that_renews_in_time_stays_settled(kind: Kind) {
     let rig = Rig::start(kind).await;
     let a = rig.connect(|_| {}).await;
     assert!(!a.is_settled().await);
-    let sound = Renewed { lapsed: false, settles_in: Duration::ZERO, due: false, bans: 0 };
+    let sound = Renewed { lapsed: false, recovers_in: Duration::ZERO, due: false, bans: 0 };
     assert_eq!(a.beat().await, sound);
     rig.age(&a, LONG * 6 / 10).await;
     assert!(a.is_settled().await);
@@ -45,16 +45,16 @@ async fn a_lease_that_is_gone_overdue_or_rolled_back_unsettles_its_gateway(kind:
             }
         }
         let (entry, leaving) = (a.entry(id, "asha"), a.entry(9, "ben").tombstone(Reason::Closed));
-        let changes = Changes { removals: vec![leaving], ..puts([&entry]) };
+        let changes = RosterWrite { removals: vec![leaving], ..puts([&entry]) };
         assert!(!a.is_settled().await, "{mishap}");
-        assert_eq!(a.write(&room, Write::Changes(&changes)).await, Err(Error::Unsettled), "{mishap}");
-        assert_eq!(a.repair(&room, &changes).await.err(), Some(Error::Unsettled), "{mishap}");
-        assert_eq!(a.repair(&room, &puts([])).await.unwrap().settles_in, LONG, "{mishap}");
+        assert_eq!(a.write(&room, Write::Changes(&changes)).await, Err(Error::Recovering), "{mishap}");
+        assert_eq!(a.repair(&room, &changes).await.err(), Some(Error::Recovering), "{mishap}");
+        assert_eq!(a.repair(&room, &puts([])).await.unwrap().recovers_in, LONG, "{mishap}");
         assert_eq!(a.remove(&room, leaving).await, 1, "{mishap}: a removal alone needs no lease");
 
         let (first, second) = (a.beat().await, a.beat().await);
-        assert_eq!((first.lapsed, first.settles_in, second.lapsed), (true, LONG, false), "{mishap}");
-        assert!(second.settles_in > LONG / 2 && !a.is_settled().await, "{mishap}");
+        assert_eq!((first.lapsed, first.recovers_in, second.lapsed), (true, LONG, false), "{mishap}");
+        assert!(second.recovers_in > LONG / 2 && !a.is_settled().await, "{mishap}");
         assert_eq!(a.put(&room, &entry).await, 1, "{mishap}: its people are written back meanwhile");
     }
 }
@@ -65,7 +65,7 @@ async fn an_unsettled_gateway_settles_after_its_time(kind: Kind) {
     a.beat().await;
     rig.empty().await;
     let start = Instant::now();
-    eventually("the gateway to settle", async || a.beat().await.settles_in.is_zero()).await;
+    eventually("the gateway to settle", async || a.beat().await.recovers_in.is_zero()).await;
     assert!(start.elapsed() >= unsettled - ms(1));
 }
 
@@ -90,13 +90,13 @@ async fn a_new_gateway_takes_over_anothers_unsettled_time(kind: Kind) {
     a.beat().await;
 
     let renewed = rig.connect(|_| {}).await.beat().await;
-    assert!(!renewed.lapsed && renewed.settles_in > LONG / 2 && renewed.settles_in <= LONG, "{renewed:?}");
-    assert_eq!(unharmed.beat().await.settles_in, Duration::ZERO);
+    assert!(!renewed.lapsed && renewed.recovers_in > LONG / 2 && renewed.recovers_in <= LONG, "{renewed:?}");
+    assert_eq!(unharmed.beat().await.recovers_in, Duration::ZERO);
 }
 
 async fn a_gateway_that_finds_nobody_alive_gives_the_others_a_head_start(kind: Kind) {
     let (rig, head_start) = (Rig::start(kind).await, LONG / 3);
-    let wait = async || rig.connect(|tenant| tenant.head_start = head_start).await.beat().await.settles_in;
+    let wait = async || rig.connect(|tenant| tenant.head_start = head_start).await.beat().await.recovers_in;
     assert_eq!(wait().await, head_start);
     assert!(wait().await > head_start / 2, "the second waits with the first");
 
@@ -125,7 +125,7 @@ async fn racing_sweepers_expire_each_entry_once(kind: Kind) {
     let counts = join_all(sweepers.iter().map(|sweeper| sweeper.count(&room, Write::Expire(&dead.lease)))).await;
     assert_eq!(counts.iter().sum::<usize>(), 3);
     for sweeper in &sweepers {
-        assert_eq!(by_id(sweeper.facts().await), entries.each_ref().map(|entry| gone(entry, Reason::Expired)));
+        assert_eq!(by_id(sweeper.ops().await), entries.each_ref().map(|entry| gone(entry, Reason::Expired)));
     }
     assert_eq!(sweepers[1].roster(&room).await.entries, [survivor.into()]);
 }
@@ -180,7 +180,7 @@ async fn due_keeps_to_its_limit_and_forgets_leases_that_hold_nothing(kind: Kind)
 async fn only_live_gateways_are_listed_each_with_its_latest_card(kind: Kind) {
     let rig = Rig::start(kind).await;
     let (mut a, b) = (rig.gateway().await, rig.gateway().await);
-    a.card = Card { version: "1.2.3".into(), connections: 7, rooms: 2, watchers: 1, draining: true, ..a.card };
+    a.card = GatewayInfo { version: "1.2.3".into(), connections: 7, rooms: 2, watchers: 1, draining: true, ..a.card };
     a.beat().await;
     let mut cards = b.gateways().await.unwrap();
     cards.sort_by_key(|card| card.id.clone());

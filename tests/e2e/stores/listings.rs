@@ -88,7 +88,9 @@ async fn any_id_survives_being_stored_and_published(kind: Kind) {
         assert_eq!(a.find(&room, &bot.lease).await, Ok(Some(bot.clone())));
         assert_eq!(a.due(HOME, 10).await.unwrap(), [(bot.lease.clone(), room.clone())]);
         assert_eq!(a.count(&room, Write::Kick(&bot.user)).await, 1);
-        let [Heard::Change(first, joined), Heard::Change(_, left)] = &a.news().await[..] else { panic!("{room}") };
-        assert_eq!((first, &joined.facts, &left.facts), (&room, &vec![put(&bot)], &vec![gone(&bot, Reason::Kicked)]));
+        let [StoreEvent::Change(first, joined), StoreEvent::Change(_, left)] = &a.news().await[..] else {
+            panic!("{room}")
+        };
+        assert_eq!((first, &joined.ops, &left.ops), (&room, &vec![put(&bot)], &vec![gone(&bot, Reason::Kicked)]));
     }
 }

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
+pub use presenced::model::{Batch, Entry, Lease, RosterOp, RosterWrite, Tombstone};
 pub use presenced::protocol::{Reason, RoomId, UserId};
-pub use presenced::room::{Batch, Changes, Entry, Fact, Lease, Tombstone};
 use presenced::store::memory::{Data, Memory};
-pub use presenced::store::{CHUNK, Card, Change, Channel, Error, HOME, Heard, Renewed, Roster, Scope, Write};
-use presenced::store::{Store, Tenant, redis};
+pub use presenced::store::{
+    CHUNK, Change, Channel, Error, GatewayInfo, HOME, Renewed, Roster, Scope, StoreEvent, Write,
+};
+use presenced::store::{Store, StoreConfig, redis};
 
 use crate::support::{self, PATIENCE, Redis};
 pub use crate::support::{Duration, Instant, Store as Kind, eventually, ms, sleep};
@@ -40,25 +42,25 @@ pub fn viewer(id: usize, of: &str, room: &RoomId) -> Arc<Entry> {
     entry(id, of, &Lease::of_viewer(room, &user(of))).into()
 }
 
-pub fn puts<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Changes {
-    Changes { puts: entries.into_iter().cloned().map(Arc::new).collect(), ..Changes::default() }
+pub fn puts<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> RosterWrite {
+    RosterWrite { puts: entries.into_iter().cloned().map(Arc::new).collect(), ..RosterWrite::default() }
 }
 
-pub fn put(entry: &Entry) -> Fact {
-    Fact::Put(entry.clone().into())
+pub fn put(entry: &Entry) -> RosterOp {
+    RosterOp::Put(entry.clone().into())
 }
 
-pub fn gone(entry: &Entry, reason: Reason) -> Fact {
-    Fact::Gone(entry.tombstone(reason))
+pub fn gone(entry: &Entry, reason: Reason) -> RosterOp {
+    RosterOp::Remove(entry.tombstone(reason))
 }
 
 /// For facts whose order is not promised.
-pub fn by_id(mut facts: Vec<Fact>) -> Vec<Fact> {
-    facts.sort_by_key(|fact| match fact {
-        Fact::Put(entry) => entry.id,
-        Fact::Gone(tombstone) => tombstone.id,
+pub fn by_id(mut ops: Vec<RosterOp>) -> Vec<RosterOp> {
+    ops.sort_by_key(|fact| match fact {
+        RosterOp::Put(entry) => entry.id,
+        RosterOp::Remove(tombstone) => tombstone.id,
     });
-    facts
+    ops
 }
 
 enum Backend {
@@ -100,11 +102,11 @@ impl Rig {
     }
 
     /// A gateway that attends, and has yet to renew.
-    pub async fn connect(&self, adjust: impl FnOnce(&mut Tenant)) -> Gateway {
+    pub async fn connect(&self, adjust: impl FnOnce(&mut StoreConfig)) -> Gateway {
         self.leases.set(self.leases.get() + 1);
         let heard = Arc::new(Mutex::new(Vec::new()));
         let inbox = heard.clone();
-        let mut tenant = Tenant {
+        let mut tenant = StoreConfig {
             lease: Lease::of_gateway(self.leases.get() << 16),
             ttl: LONG,
             unsettled: LONG,
@@ -113,7 +115,7 @@ impl Rig {
             listener: Arc::new(move |message| inbox.lock().push(message)),
         };
         adjust(&mut tenant);
-        let card = Card { id: tenant.lease.as_str().into(), ..Card::default() };
+        let card = GatewayInfo { id: tenant.lease.as_str().into(), ..GatewayInfo::default() };
         let lease = tenant.lease.clone();
         let store = match &self.backend {
             Backend::Memory { memory, .. } => memory.connect(tenant),
@@ -173,9 +175,9 @@ pub async fn outlast_a_millisecond() {
 pub struct Gateway {
     store: Arc<dyn Store>,
     pub lease: Lease,
-    pub card: Card,
+    pub card: GatewayInfo,
     beats: Cell<u64>,
-    pub heard: Arc<Mutex<Vec<Heard>>>,
+    pub heard: Arc<Mutex<Vec<StoreEvent>>>,
 }
 
 impl Deref for Gateway {
@@ -206,7 +208,7 @@ impl Gateway {
     }
 
     pub async fn remove(&self, room: &RoomId, tombstone: Tombstone) -> usize {
-        self.count(room, Write::Changes(&Changes { removals: vec![tombstone], ..Changes::default() })).await
+        self.count(room, Write::Changes(&RosterWrite { removals: vec![tombstone], ..RosterWrite::default() })).await
     }
 
     pub async fn roster(&self, room: &RoomId) -> Roster {
@@ -214,8 +216,8 @@ impl Gateway {
     }
 
     /// The room's entries and tombstones.
-    pub async fn stored(&self, room: &RoomId) -> Vec<Fact> {
-        by_id(self.repair(room, &Changes::default()).await.unwrap().facts)
+    pub async fn stored(&self, room: &RoomId) -> Vec<RosterOp> {
+        by_id(self.repair(room, &RosterWrite::default()).await.unwrap().ops)
     }
 
     pub async fn list(&self, scope: Scope<'_>) -> Vec<RoomId> {
@@ -230,23 +232,23 @@ impl Gateway {
 
     /// All that was published to this gateway since the last call, but for echoes. It renews, and since messages keep
     /// their order, nothing more is on its way once that echo is back.
-    pub async fn news(&self) -> Vec<Heard> {
+    pub async fn news(&self) -> Vec<StoreEvent> {
         self.beat().await;
-        let echo = Heard::Echo { partition: HOME, beat: self.beats.get() };
+        let echo = StoreEvent::Echo { partition: HOME, beat: self.beats.get() };
         eventually("the echo", async || self.heard.lock().contains(&echo)).await;
-        self.heard.lock().drain(..).filter(|heard| !matches!(heard, Heard::Echo { .. })).collect()
+        self.heard.lock().drain(..).filter(|heard| !matches!(heard, StoreEvent::Echo { .. })).collect()
     }
 
     /// The news, which must all be changes.
     pub async fn changes(&self) -> Vec<Change> {
         let change = |heard| match heard {
-            Heard::Change(_, change) => Arc::unwrap_or_clone(change),
+            StoreEvent::Change(_, change) => Arc::unwrap_or_clone(change),
             other => panic!("heard {other:?}"),
         };
         self.news().await.into_iter().map(change).collect()
     }
 
-    pub async fn facts(&self) -> Vec<Fact> {
-        self.changes().await.into_iter().flat_map(|change| change.facts).collect()
+    pub async fn ops(&self) -> Vec<RosterOp> {
+        self.changes().await.into_iter().flat_map(|change| change.ops).collect()
     }
 }

@@ -29,13 +29,13 @@ async fn a_write_is_published_as_one_change_and_only_once(kind: Kind) {
     a.put(&room, &asha).await;
     b.news().await;
 
-    let changes = Changes { removals: vec![asha.tombstone(Reason::Timeout)], ..puts([&ben, &chen]) };
+    let changes = RosterWrite { removals: vec![asha.tombstone(Reason::Timeout)], ..puts([&ben, &chen]) };
     assert_eq!(a.count(&room, Write::Changes(&changes)).await, 3);
     assert_eq!(a.count(&room, Write::Changes(&changes)).await, 0);
 
     let [change] = &b.changes().await[..] else { panic!("not one change") };
-    assert_eq!(change.facts, [gone(&asha, Reason::Timeout), put(&ben), put(&chen)]);
-    assert_eq!((change.after, &change.hello), (b.roster(&room).await.version, &None));
+    assert_eq!(change.ops, [gone(&asha, Reason::Timeout), put(&ben), put(&chen)]);
+    assert_eq!((change.after, &change.request_motion), (b.roster(&room).await.version, &None));
 }
 
 async fn an_owners_writes_go_by_revision(kind: Kind) {
@@ -44,7 +44,7 @@ async fn an_owners_writes_go_by_revision(kind: Kind) {
     for (revision, accepted) in [(2, 1), (1, 0), (2, 0), (10, 1), (9, 0)] {
         assert_eq!(a.put(&room, &at(revision)).await, accepted, "revision {revision}");
     }
-    assert_eq!(b.facts().await, [put(&at(2)), put(&at(10))]);
+    assert_eq!(b.ops().await, [put(&at(2)), put(&at(10))]);
     assert_eq!(b.stored(&room).await, [put(&at(10))]);
 }
 
@@ -52,7 +52,7 @@ async fn an_owners_writes_go_by_revision(kind: Kind) {
 async fn the_highest_turn_owns_an_entry(kind: Kind) {
     let (_rig, room, a, b) = start(kind).await;
     let first = Entry { revision: 5, ..a.entry(1, "asha") };
-    let resumed = Entry { turn: first.turn + 1, ..b.entry(1, "asha") };
+    let resumed = Entry { owner_epoch: first.owner_epoch + 1, ..b.entry(1, "asha") };
     a.put(&room, &first).await;
 
     assert_eq!(b.put(&room, &Entry { revision: 6, ..b.entry(1, "asha") }).await, 0, "the same turn from another");
@@ -64,14 +64,14 @@ async fn the_highest_turn_owns_an_entry(kind: Kind) {
     assert_eq!(a.list(Scope::Lease(&a.lease)).await, []);
     assert_eq!(a.list(Scope::Lease(&b.lease)).await, std::slice::from_ref(&room));
     a.count(&room, Write::Kick(&resumed.user)).await;
-    assert_eq!(b.facts().await, [put(&first), put(&resumed), gone(&resumed, Reason::Kicked)]);
+    assert_eq!(b.ops().await, [put(&first), put(&resumed), gone(&resumed, Reason::Kicked)]);
 }
 
 async fn a_removal_ends_its_own_turn_and_no_later_one(kind: Kind) {
     let (_rig, room, a, b) = start(kind).await;
     for (id, reason) in [Reason::Closed, Reason::Timeout, Reason::Expired].into_iter().enumerate() {
         let entry = a.entry(id, "asha");
-        let later = Entry { turn: entry.turn + 1, ..entry.clone() };
+        let later = Entry { owner_epoch: entry.owner_epoch + 1, ..entry.clone() };
         a.put(&room, &entry).await;
         a.remove(&room, entry.tombstone(reason)).await;
         assert_eq!(a.remove(&room, entry.tombstone(Reason::Closed)).await, 0);
@@ -79,7 +79,7 @@ async fn a_removal_ends_its_own_turn_and_no_later_one(kind: Kind) {
         assert!(b.stored(&room).await.contains(&gone(&entry, reason)));
 
         a.put(&room, &later).await;
-        assert_eq!(b.facts().await, [put(&entry), gone(&entry, reason), put(&later)]);
+        assert_eq!(b.ops().await, [put(&entry), gone(&entry, reason), put(&later)]);
         assert_eq!(b.stored(&room).await[id..], [put(&later)]);
     }
 }
@@ -95,7 +95,7 @@ async fn a_removal_that_overtakes_its_entry_keeps_it_out(kind: Kind) {
 
 async fn nothing_outlives_a_kick(kind: Kind) {
     let (_rig, room, a, b) = start(kind).await;
-    let at = |turn| Entry { turn, ..a.entry(1, "asha") };
+    let at = |owner_epoch| Entry { owner_epoch, ..a.entry(1, "asha") };
     a.put(&room, &at(5)).await;
     assert_eq!(a.remove(&room, at(4).tombstone(Reason::Kicked)).await, 1);
     assert_eq!(a.put(&room, &at(6)).await, 0);
@@ -157,9 +157,9 @@ async fn hello_is_published_even_when_nothing_changes(kind: Kind) {
     let (_rig, room, a, b) = start(kind).await;
     let entry = a.entry(1, "asha");
     let mut version = 0;
-    for (changes, facts) in [(puts([]), vec![]), (puts([&entry]), vec![put(&entry)]), (puts([&entry]), vec![])] {
-        let after = a.repair(&room, &Changes { hello: true, ..changes }).await.unwrap().version;
-        assert_eq!(b.changes().await, [Change { before: version, after, hello: Some(a.lease.clone()), facts }]);
+    for (changes, ops) in [(puts([]), vec![]), (puts([&entry]), vec![put(&entry)]), (puts([&entry]), vec![])] {
+        let after = a.repair(&room, &RosterWrite { request_motion: true, ..changes }).await.unwrap().version;
+        assert_eq!(b.changes().await, [Change { before: version, after, request_motion: Some(a.lease.clone()), ops }]);
         version = after;
     }
 }
@@ -170,11 +170,11 @@ async fn a_repair_writes_and_reads_in_one_step(kind: Kind) {
     b.put(&room, &theirs).await;
     a.put(&room, &stray).await;
 
-    let changes = Changes { removals: vec![stray.tombstone(Reason::Expired)], ..puts([&own]) };
+    let changes = RosterWrite { removals: vec![stray.tombstone(Reason::Expired)], ..puts([&own]) };
     for _ in 0..2 {
         let repaired = a.repair(&room, &changes).await.unwrap();
-        assert_eq!((repaired.version, repaired.settles_in), (b.roster(&room).await.version, Duration::ZERO));
-        assert_eq!(by_id(repaired.facts), [put(&theirs), gone(&stray, Reason::Expired), put(&own)]);
+        assert_eq!((repaired.version, repaired.recovers_in), (b.roster(&room).await.version, Duration::ZERO));
+        assert_eq!(by_id(repaired.ops), [put(&theirs), gone(&stray, Reason::Expired), put(&own)]);
     }
     assert_eq!(b.changes().await.len(), 3);
 }
@@ -183,6 +183,6 @@ async fn a_repair_writes_and_reads_in_one_step(kind: Kind) {
 async fn a_repair_carries_ten_thousand_entries(kind: Kind) {
     let (_rig, room, a, b) = start(kind).await;
     let entries: Vec<_> = (0..10_000).map(|id| a.entry(id, "asha")).collect();
-    assert_eq!(a.repair(&room, &puts(&entries)).await.unwrap().facts.len(), entries.len());
-    assert!(b.facts().await.into_iter().eq(entries.iter().map(put)));
+    assert_eq!(a.repair(&room, &puts(&entries)).await.unwrap().ops.len(), entries.len());
+    assert!(b.ops().await.into_iter().eq(entries.iter().map(put)));
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use presenced::protocol::Filter;
-use presenced::room::Census;
+use presenced::room::RosterSnapshot;
 use serde_json::{Value, json};
 
 use super::client::Client;
@@ -43,7 +43,7 @@ pub struct Crowd<'a> {
 
 impl<'a> Crowd<'a> {
     /// Faces and groups are taken from the room's own list of viewers, which has tests of its own.
-    pub fn new(people: &'a [Person], census: &Census, places: usize, in_order: bool, now: Instant) -> Self {
+    pub fn new(people: &'a [Person], census: &RosterSnapshot, places: usize, in_order: bool, now: Instant) -> Self {
         let users: BTreeSet<_> = present(people).map(|(_, person)| person.entry["userId"].as_str()).collect();
         let viewers: Vec<_> = census.list(&Filter::default()).values().map(|listed| json!(listed)).collect();
         let mut groups = BTreeMap::<_, usize>::new();

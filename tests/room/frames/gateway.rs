@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
+use presenced::model::{Batch, Lease};
 use presenced::protocol::RoomId;
-use presenced::room::{Batch, Lease, Room, Settings};
+use presenced::room::{Room, Settings};
 use presenced::store::memory::Memory;
-use presenced::store::{Card, Channel, HOME, Heard, Store, Tenant, Write};
+use presenced::store::{Channel, GatewayInfo, HOME, Store, StoreConfig, StoreEvent, Write};
 
 /// The wall clock at the start of a run.
 pub const EPOCH: u64 = 1_800_000_000_000;
@@ -19,7 +20,7 @@ pub struct Gateway {
     id: RoomId,
     lease: Lease,
     store: Arc<dyn Store>,
-    inbox: Arc<Mutex<Vec<Heard>>>,
+    inbox: Arc<Mutex<Vec<StoreEvent>>>,
     batches: u64,
 }
 
@@ -34,7 +35,7 @@ impl Gateway {
         let (inbox, day) = (Arc::new(Mutex::new(Vec::new())), Duration::from_secs(86_400));
         let heard = inbox.clone();
         let listener = Arc::new(move |message| heard.lock().push(message));
-        let tenant = Tenant {
+        let tenant = StoreConfig {
             lease: lease.clone(),
             ttl: day,
             unsettled: day,
@@ -43,7 +44,7 @@ impl Gateway {
             listener,
         };
         let store = memory.connect(tenant);
-        at_once(store.renew(HOME, 1, &Card::default()));
+        at_once(store.renew(HOME, 1, &GatewayInfo::default()));
         for channel in [Channel::Roster, Channel::Motion] {
             at_once(store.subscribe(&id, channel));
         }
@@ -72,14 +73,14 @@ impl Gateway {
         let inbox = std::mem::take(&mut *self.inbox.lock());
         for heard in &inbox {
             match heard {
-                Heard::Change(_, change) => {
-                    change.facts.iter().for_each(|fact| self.room.learn(fact, now));
-                    if change.hello.as_ref().is_some_and(|sender| *sender != self.lease) {
+                StoreEvent::Change(_, change) => {
+                    change.ops.iter().for_each(|fact| self.room.learn(fact, now));
+                    if change.request_motion.as_ref().is_some_and(|sender| *sender != self.lease) {
                         self.room.republish(now);
                     }
                 }
                 // Twice, as after a resend.
-                Heard::Batch(_, batch) => (0..2).for_each(|_| self.room.learn_batch(batch.clone(), now)),
+                StoreEvent::Batch(_, batch) => (0..2).for_each(|_| self.room.learn_batch(batch.clone(), now)),
                 _ => {}
             }
         }
@@ -89,6 +90,6 @@ impl Gateway {
     pub fn repair(&mut self, now: Instant) {
         let repaired = at_once(self.store.repair(&self.id, &self.room.take_all_changes(now)));
         self.inbox.lock().clear();
-        self.room.repaired(&repaired.facts, true, now);
+        self.room.repaired(&repaired.ops, true, now);
     }
 }

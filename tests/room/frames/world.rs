@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use presenced::model::RosterWrite;
 use presenced::protocol::{Close, Message, Profile, Reason, Role};
-use presenced::room::{Arrival, Changes, Outlet, Room, Settings, Steps};
+use presenced::room::{Arrival, Outlet, Room, Settings, Steps};
 use presenced::store::Write;
 use presenced::store::memory::Memory;
 use serde_json::{Value, json};
@@ -265,7 +266,8 @@ impl World {
         let gateway = &mut self.gateways[person.gateway];
         let census = gateway.room.census();
         let entry = census.entries().iter().find(|entry| person.id.as_deref() == Some(entry.id.as_str())).unwrap();
-        gateway.write(Write::Changes(&Changes { removals: vec![entry.tombstone(Reason::Expired)], ..<_>::default() }));
+        gateway
+            .write(Write::Changes(&RosterWrite { removals: vec![entry.tombstone(Reason::Expired)], ..<_>::default() }));
         person.expired = true;
         person.left = person.grace_ends.map(|_| "expired");
         self.exchange();

@@ -81,9 +81,9 @@ impl Node {
         self.call(command).await
     }
 
-    /// Adds the user `presenced` with the ACL line of `docs/operations.md`.
+    /// Adds the user `presenced` with the ACL line of `docs/redis.md`.
     pub async fn add_the_manuals_user(&self) {
-        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/operations.md")).unwrap();
+        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/redis.md")).unwrap();
         let line = manual.lines().find(|line| line.starts_with("ACL SETUSER presenced ")).expect("the ACL line");
         self.run(&line.replace("PASSWORD", PASSWORD).split_whitespace().collect::<Vec<_>>()).await;
     }

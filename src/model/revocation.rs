@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// Times are milliseconds since 1970.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Ban {
+pub struct Revocation {
     pub user: UserId,
     /// `None` for every room, and for watch sockets.
     pub rooms: Option<Pattern>,
@@ -13,7 +13,7 @@ pub struct Ban {
     pub until: u64,
 }
 
-impl Ban {
+impl Revocation {
     /// Even a bare kick is remembered this long, for a gateway that hears of it late.
     const REMEMBERED_MS: u64 = 60_000;
 

@@ -5,23 +5,23 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 /// A place in a list, opaque to clients. It outlasts the item that held the place.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Bookmark<T>(pub T);
+pub struct PageCursor<T>(pub T);
 
-impl<T: Serialize> Serialize for Bookmark<T> {
+impl<T: Serialize> Serialize for PageCursor<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let json = serde_json::to_vec(&self.0).map_err(ser::Error::custom)?;
         serializer.serialize_str(&BASE64_URL_SAFE_NO_PAD.encode(json))
     }
 }
 
-impl<'de, T: de::DeserializeOwned> Deserialize<'de> for Bookmark<T> {
+impl<'de, T: de::DeserializeOwned> Deserialize<'de> for PageCursor<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = BASE64_URL_SAFE_NO_PAD.decode(String::deserialize(deserializer)?).unwrap_or_default();
         serde_json::from_slice(&json).map(Self).map_err(|_| de::Error::custom("not a `next` of this list"))
     }
 }
 
-impl<T> utoipa::PartialSchema for Bookmark<T> {
+impl<T> utoipa::PartialSchema for PageCursor<T> {
     fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
         String::schema()
     }

@@ -1,0 +1,77 @@
+//! The stored part of one connection's presence.
+
+use super::{Lease, Tombstone};
+use crate::protocol::{ConnId, Profile, Reason, Role, State, Status, UserId};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// One connection's place in a room. Times are milliseconds since 1970, on the store's clock.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: ConnId,
+    pub user: UserId,
+    pub lease: Lease,
+    /// Rises with each resume. Of two gateways that both claim the entry, the one with the higher epoch owns it.
+    #[serde(rename = "turn")]
+    pub owner_epoch: u64,
+    /// Orders the writes within one epoch.
+    pub revision: u64,
+    pub since: u64,
+    /// When `status`, `viewing` or `activity` last changed.
+    pub changed_at: u64,
+    pub role: Role,
+    pub profile: Profile,
+    pub state: State,
+    /// Kept apart from the status, because filters test the status from before the socket dropped.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reconnecting: bool,
+    /// The part of `resume` that only the entry's client is told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<Arc<str>>,
+}
+
+impl Entry {
+    pub fn new(id: ConnId, user: UserId, lease: Lease, unix_ms: u64) -> Self {
+        Self {
+            id,
+            user,
+            lease,
+            owner_epoch: Self::epoch_after(0, unix_ms),
+            revision: 0,
+            since: unix_ms,
+            changed_at: unix_ms,
+            role: Role::Editor,
+            profile: Profile::default(),
+            state: State::default(),
+            reconnecting: false,
+            secret: None,
+        }
+    }
+
+    /// The epoch of a resume. It follows the store's clock, so the later of two resumes wins even between gateways
+    /// that cannot hear each other. It leaves a gap for the old owner, who adds one to undo an expiry.
+    pub fn epoch_after(owner_epoch: u64, unix_ms: u64) -> u64 {
+        owner_epoch.saturating_add(1000).max(unix_ms.saturating_mul(1000))
+    }
+
+    pub fn status(&self) -> Status {
+        if self.reconnecting { Status::Reconnecting } else { self.state.status }
+    }
+
+    pub fn set_state(&mut self, state: State, unix_ms: u64) {
+        let old = &self.state;
+        if (old.status, &old.viewing, &old.activity) != (state.status, &state.viewing, &state.activity) {
+            self.changed_at = unix_ms;
+        }
+        self.state = state;
+    }
+
+    pub fn supersedes(&self, old: &Self) -> bool {
+        let same_owner = self.owner_epoch == old.owner_epoch && self.lease == old.lease;
+        self.owner_epoch > old.owner_epoch || (same_owner && self.revision > old.revision)
+    }
+
+    pub fn tombstone(&self, reason: Reason) -> Tombstone {
+        Tombstone { id: self.id, owner_epoch: self.owner_epoch, reason }
+    }
+}
