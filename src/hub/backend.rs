@@ -6,7 +6,7 @@ use crate::{
     model::{Batch, Entry, Lease},
     protocol::{ConnId, Event, Pattern, Profile, Reason, Refusal, Relayed, RoomId, State, UserId},
     room::{Budget, audit},
-    store::{self, CHUNK, HOME, Scope, Write},
+    store::{self, CHUNK, HOME, Scope},
 };
 use futures_util::future::{join_all, try_join_all};
 use std::{sync::Arc, time::Duration};
@@ -37,7 +37,7 @@ impl Hub {
         self.partition_of(room).reachable()?;
         let lease = Lease::of_viewer(room, user);
         for _ in 0..HOLD_ATTEMPTS {
-            let (held, wall) = (self.store.find(room, &lease).await?, self.wall());
+            let (held, wall) = (self.store.find_viewer(room, &lease).await?, self.wall());
             let fresh = || Entry::new(ConnId::random(&mut self.rng.lock()), user.clone(), lease.clone(), wall);
             let (is_new, mut entry) = (held.is_none(), held.map_or_else(fresh, Arc::unwrap_or_clone));
             if (&entry.profile, &entry.state) != (&profile, &state) {
@@ -45,7 +45,7 @@ impl Hub {
                 entry.set_state(state.clone(), wall);
             }
             let entry = Arc::new(entry);
-            if self.store.write(room, Write::Hold(&entry, ttl)).await?.is_some() {
+            if self.store.put_viewer(room, &entry, ttl).await?.is_some() {
                 if is_new {
                     audit::join(room, &entry, false);
                 }
@@ -58,7 +58,7 @@ impl Hub {
     pub async fn release(&self, room: &RoomId, user: &UserId) -> store::Result<()> {
         self.partition_of(room).reachable()?;
         let lease = Lease::of_viewer(room, user);
-        self.remove(room, Write::Release(&lease), &lease, Reason::Closed).await.map(drop)
+        self.remove(room, self.store.remove_viewer(room, &lease), &lease, Reason::Closed).await.map(drop)
     }
 
     /// Makes a write that ends the entries on `lease`, and says how many it ended in all. No living gateway owns
@@ -66,12 +66,12 @@ impl Hub {
     pub(super) async fn remove(
         &self,
         room: &RoomId,
-        write: Write<'_>,
+        write: impl Future<Output = store::Result<usize>>,
         lease: &Lease,
         reason: Reason,
     ) -> store::Result<usize> {
         let mut held = if audit::is_on() { self.held_by(room, lease).await? } else { Vec::new() };
-        let removed = self.store.write(room, write).await?.unwrap_or(0);
+        let removed = write.await?;
         held.sort_by_key(|entry| entry.id);
         held.iter().take(removed).for_each(|entry| audit::leave(room, entry, reason));
         Ok(removed)
@@ -79,9 +79,9 @@ impl Hub {
 
     async fn held_by(&self, room: &RoomId, lease: &Lease) -> store::Result<Vec<Arc<Entry>>> {
         if !lease.is_gateway() {
-            return Ok(self.store.find(room, lease).await?.into_iter().collect());
+            return Ok(self.store.find_viewer(room, lease).await?.into_iter().collect());
         }
-        let rosters = self.store.read(self.store.partition_of(room), &[(room.clone(), None)], false).await?.value;
+        let rosters = self.store.read(self.store.partition_of(room), &[(room.clone(), None)]).await?.value;
         Ok(rosters
             .into_iter()
             .flatten()
@@ -117,8 +117,8 @@ impl Hub {
             return Err(Rejected::Busy("too many revocations are in force"));
         }
         let at = self.wall();
-        let ban = Revocation { user: user.clone(), rooms, at, until: at + revoke.as_millis() as u64 };
-        self.store.ban(std::slice::from_ref(&ban)).await?;
+        let ban = Revocation::new(user.clone(), rooms, at, at + revoke.as_millis() as u64);
+        self.store.revoke(std::slice::from_ref(&ban)).await?;
         self.bans.learn([ban.clone()]);
         let removals = join_all((0..self.partitions.len()).map(|partition| self.remove_banned(partition, &ban))).await;
         Ok(removals.into_iter().collect::<store::Result<()>>()?)
@@ -130,7 +130,7 @@ impl Hub {
             let mut rooms = self.store.rooms(partition, Scope::User(&ban.user), after.as_ref(), CHUNK).await?.value;
             let remove = async |room: &RoomId| {
                 let lease = Lease::of_viewer(room, &ban.user);
-                while self.remove(room, Write::Kick(&ban.user), &lease, Reason::Kicked).await? == CHUNK {}
+                while self.remove(room, self.store.kick(room, &ban.user), &lease, Reason::Kicked).await? == CHUNK {}
                 store::Result::Ok(())
             };
             try_join_all(rooms.iter().filter(|room| ban.covers(Some(room))).map(remove).collect::<Vec<_>>()).await?;

@@ -77,13 +77,18 @@ impl Bans {
     pub(super) async fn reconcile(&self, store: &dyn Store, wall: u64) -> Result<()> {
         self.prune(wall);
         let held: Vec<_> = self.held.read().by_end.iter().map(|(_, ban)| ban.clone()).collect();
-        let (version, stored) = store.bans().await?;
+        let mut page = store.revocations(None, CHUNK).await?;
+        let (version, mut stored) = (page.version, page.revocations);
+        while let Some(next) = page.next {
+            page = store.revocations(Some(&next), CHUNK).await?;
+            stored.extend(page.revocations);
+        }
         self.learn(stored.iter().cloned());
         self.version.send_replace(Some(version));
         let stored: HashSet<_> = stored.into_iter().collect();
         let lost: Vec<_> = held.into_iter().filter(|ban| !stored.contains(ban)).collect();
         for chunk in lost.chunks(CHUNK) {
-            store.ban(chunk).await?;
+            store.revoke(chunk).await?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::{Hub, now};
 use crate::{
     metrics::METRICS,
     protocol::Reason,
-    store::{CHUNK, Result, Scope, Write},
+    store::{CHUNK, Result, Scope},
 };
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -76,9 +76,10 @@ impl Hub {
     /// and publishing its `left` are one step, so whoever comes second finds nothing.
     async fn sweep(&self, partition: usize) -> Result<()> {
         loop {
-            let due = self.store.due(partition, CHUNK).await?;
-            let writes =
-                due.iter().map(|(lease, room)| self.remove(room, Write::Expire(lease), lease, Reason::Expired));
+            let due = self.store.expired(partition, CHUNK).await?;
+            let writes = due
+                .iter()
+                .map(|(lease, room)| self.remove(room, self.store.expire(room, lease), lease, Reason::Expired));
             let removed: usize = join_all(writes).await.into_iter().flatten().sum();
             METRICS.swept.inc_by(removed as u64);
             if removed == 0 {
@@ -112,11 +113,11 @@ impl Hub {
             Some((room, version))
         });
         for chunk in quiet.collect::<Vec<_>>().chunks(CHUNK) {
-            let known: Vec<_> = chunk.iter().map(|(room, version)| (room.id.clone(), Some(*version))).collect();
-            for ((room, _), differs) in chunk.iter().zip(self.store.read(partition, &known, true).await?.value) {
-                room.with(|state, now| match differs {
-                    Some(_) => state.replica.suspect(now),
-                    None => state.replica.confirm(now),
+            let known: Vec<_> = chunk.iter().map(|(room, _)| room.id.clone()).collect();
+            for ((room, version), stored) in chunk.iter().zip(self.store.versions(partition, &known).await?) {
+                room.with(|state, now| match stored == *version {
+                    false => state.replica.suspect(now),
+                    true => state.replica.confirm(now),
                 });
             }
         }

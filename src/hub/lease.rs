@@ -119,7 +119,7 @@ impl Hub {
 
     async fn renew(&self, index: usize, attend: bool) -> Result<Renewed> {
         if attend {
-            self.store.attend(index).await?;
+            self.store.connect(index).await?;
         }
         let pulse = &self.partitions[index].pulse;
         let beat = pulse.beat.fetch_add(1, Relaxed) + 1;
@@ -174,9 +174,9 @@ impl Hub {
     fn assign_chores(&self, index: usize, renewed: Renewed) {
         let mut chores = Chore::AUDIT;
         if renewed.recovers_in.is_zero() {
-            chores |= if renewed.due { Chore::SWEEP } else { Chore::NOTHING_TO_SWEEP };
+            chores |= if renewed.any_expired { Chore::SWEEP } else { Chore::NOTHING_TO_SWEEP };
         }
-        chores.set(Chore::BANS, index == HOME && !self.bans.has_version(renewed.bans));
+        chores.set(Chore::BANS, index == HOME && !self.bans.has_version(renewed.revocations));
         self.partitions[index].chores.assign(chores);
     }
 

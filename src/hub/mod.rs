@@ -113,7 +113,7 @@ impl Hub {
                 ttl,
                 head_start: if settings.shared { ttl * 3 / 10 } else { Duration::ZERO },
                 // Reconnecting can take the other fifth, and REST must answer within a lease of an outage's end.
-                unsettled: ttl * 4 / 5,
+                recovery: ttl * 4 / 5,
                 tombstone: settings.room.tombstone,
                 listener: Arc::new(move |heard| {
                     if let Some(hub) = hub.upgrade() {
@@ -183,11 +183,11 @@ impl Hub {
 
     fn hear(&self, heard: StoreEvent) {
         match heard {
-            StoreEvent::Echo { partition, beat } => {
-                self.partitions.get(partition).into_iter().for_each(|it| it.pulse.echo(beat))
+            StoreEvent::Echo { partition, sequence } => {
+                self.partitions.get(partition).into_iter().for_each(|it| it.pulse.echo(sequence))
             }
             StoreEvent::Gap { partition } => self.partitions[partition].pulse.gap(),
-            StoreEvent::Bans { before, after, bans } => self.bans.follow(before, after, bans),
+            StoreEvent::Revocations { before, after, revocations } => self.bans.follow(before, after, revocations),
             StoreEvent::Change(ref room, _) | StoreEvent::Batch(ref room, _) => {
                 if let Some(room) = self.find_open(room) {
                     room.hear(heard);

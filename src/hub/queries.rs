@@ -42,7 +42,7 @@ impl Hub {
     pub async fn rooms(&self, scope: Scope<'_>, after: Option<&RoomId>, limit: usize) -> Result<Page> {
         let list = async |partition: usize| {
             self.partitions[partition].reachable()?;
-            self.store.rooms(partition, scope, after, limit + 1).await?.whole()
+            self.store.rooms(partition, scope, after, limit + 1).await?.into_complete()
         };
         let mut rooms = try_join_all((0..self.partitions.len()).map(list)).await?.concat();
         // Each partition's rooms are in order already, which the stable sort makes use of.

@@ -62,16 +62,17 @@ async fn serve(store: Arc<dyn Store>, partition: usize, mut waiting: mpsc::Recei
             next = if known.len() < CHUNK { waiting.try_recv().ok() } else { None };
         }
         let asked: Vec<_> = known.iter().map(|(room, known)| (room.clone(), known.as_ref().map(|it| it.0))).collect();
-        let refreshed = store.read(partition, &asked, false).await.and_then(|reading| reading.whole()).map(|rosters| {
-            for ((room, known), roster) in known.iter_mut().zip(rosters) {
-                if let Some(roster) = roster {
-                    cache.insert(
-                        room.clone(),
-                        known.insert((roster.version, RosterSnapshot::new(roster.entries))).clone(),
-                    );
+        let refreshed =
+            store.read(partition, &asked).await.and_then(|reading| reading.into_complete()).map(|rosters| {
+                for ((room, known), roster) in known.iter_mut().zip(rosters) {
+                    if let Some(roster) = roster {
+                        cache.insert(
+                            room.clone(),
+                            known.insert((roster.version, RosterSnapshot::new(roster.entries))).clone(),
+                        );
+                    }
                 }
-            }
-        });
+            });
         for Request { rooms, answer } in requests.drain(..) {
             let census = |room: &RoomId| known[room].as_ref().map(|(_, census)| census.clone()).unwrap_or_default();
             _ = answer.send(refreshed.clone().map(|()| rooms.iter().map(census).collect()));

@@ -9,7 +9,7 @@ use crate::{
     model::{Batch, Lease, RosterWrite},
     protocol::RoomId,
     room::Room,
-    store::{self, Channel, Repaired, StoreEvent, Version, Write},
+    store::{self, Channel, Repaired, StoreEvent, Version},
 };
 use futures_util::future::try_join_all;
 use std::{
@@ -292,7 +292,7 @@ async fn send(hub: &Hub, room: &RoomId, batch: Option<Batch>, changes: &RosterWr
         hub.store.publish(room, &Batch { from, ..batch }).await?;
     }
     if !changes.puts.is_empty() || !changes.removals.is_empty() {
-        hub.store.write(room, Write::Changes(changes)).await?;
+        hub.store.write(room, changes).await?;
     }
     Ok(Outcome::Done)
 }

@@ -1,6 +1,6 @@
 //! The stored part of one connection's presence.
 
-use super::{Lease, Tombstone};
+use super::{Lease, Tombstone, UnknownFields};
 use crate::protocol::{ConnId, Profile, Reason, Role, State, Status, UserId};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -28,6 +28,11 @@ pub struct Entry {
     /// The part of `resume` that only the entry's client is told.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<Arc<str>>,
+    /// The room's version when the activity began. The store sets it, and ignores what it is given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub activity_version: Option<u64>,
+    #[serde(skip)]
+    pub unknown: UnknownFields,
 }
 
 impl Entry {
@@ -45,6 +50,8 @@ impl Entry {
             state: State::default(),
             reconnecting: false,
             secret: None,
+            activity_version: None,
+            unknown: UnknownFields::default(),
         }
     }
 

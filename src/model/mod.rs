@@ -8,6 +8,7 @@ mod lease;
 mod revocation;
 mod roster;
 mod tombstone;
+mod unknown;
 
 pub use batch::Batch;
 pub use entry::Entry;
@@ -15,3 +16,4 @@ pub use lease::Lease;
 pub use revocation::Revocation;
 pub use roster::{RosterOp, RosterWrite};
 pub use tombstone::Tombstone;
+pub use unknown::UnknownFields;

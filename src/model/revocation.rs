@@ -1,5 +1,6 @@
 //! A kick, and the revocation that comes with it.
 
+use super::UnknownFields;
 use crate::protocol::{Pattern, RoomId, UserId};
 use serde::{Deserialize, Serialize};
 
@@ -11,13 +12,19 @@ pub struct Revocation {
     pub rooms: Option<Pattern>,
     pub at: u64,
     pub until: u64,
+    #[serde(skip)]
+    pub unknown: UnknownFields,
 }
 
 impl Revocation {
     /// Even a bare kick is remembered this long, for a gateway that hears of it late.
     const REMEMBERED_MS: u64 = 60_000;
 
-    /// Whether the ban concerns `room`, or with `None` a socket as a whole.
+    pub fn new(user: UserId, rooms: Option<Pattern>, at: u64, until: u64) -> Self {
+        Self { user, rooms, at, until, unknown: UnknownFields::default() }
+    }
+
+    /// Whether the revocation concerns `room`, or with `None` a socket as a whole.
     pub fn covers(&self, room: Option<&RoomId>) -> bool {
         self.rooms.as_ref().is_none_or(|pattern| room.is_some_and(|room| pattern.matches(room)))
     }

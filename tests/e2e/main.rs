@@ -3,6 +3,7 @@
 //! Most tests wait rather than compute, so `cargo test --test e2e -- --test-threads 8` is much quicker on few cores.
 
 mod admin;
+mod common;
 mod crowds;
 mod documents;
 mod draining;
@@ -18,7 +19,7 @@ mod problems;
 mod program;
 mod redis_use;
 mod rooms;
-mod stores;
-mod support;
 mod viewers;
 mod watching;
+
+use common as support;

@@ -2,12 +2,10 @@
 //!
 //! `PROPTEST_CASES=5000 PROPTEST_RNG_SEED=2 cargo test --test room` searches further.
 
+mod common;
 mod frames;
 mod grants;
 mod guests;
-#[path = "../e2e/support/view.rs"]
-#[allow(dead_code)]
-mod view;
 mod viewers;
 
 use proptest::test_runner::{Config, RngSeed};

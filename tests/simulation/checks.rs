@@ -2,8 +2,8 @@
 
 use crate::{
     GRACE, LEASE,
+    common::View,
     people::{Life, Socket, Truth},
-    view::View,
     world::World,
 };
 use presenced::{

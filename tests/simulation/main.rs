@@ -6,11 +6,9 @@
 //! `SEEDS=0..100000` runs more seeds, and `SEEDS=17..18` repeats one with its story.
 
 mod checks;
+mod common;
 mod network;
 mod people;
-#[allow(dead_code)]
-#[path = "../e2e/support/view.rs"]
-mod view;
 mod world;
 
 use std::{ops::Range, panic::catch_unwind, time::Duration};

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use presenced::{
     model::Revocation,
     model::{Batch, Entry, Lease, RosterWrite},
-    protocol::RoomId,
+    protocol::{RoomId, UserId},
     store::{memory::Memory, *},
 };
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
@@ -124,7 +124,7 @@ impl Network {
                 StoreEvent::Echo { partition, .. } | StoreEvent::Gap { partition } => {
                     (*partition, wire.attended[*partition])
                 }
-                StoreEvent::Bans { .. } => (HOME, wire.attended[HOME]),
+                StoreEvent::Revocations { .. } => (HOME, wire.attended[HOME]),
             });
             match (subscribed, self.with(Wire::unlucky), &heard) {
                 (false, ..) => {}
@@ -197,7 +197,7 @@ impl Network {
             let (store, room, changes) = (self.store.clone(), room.clone(), changes.clone());
             tokio::spawn(async move {
                 sleep_until(thaw).await;
-                store.write(&room, Write::Changes(&changes)).await
+                store.write(&room, &changes).await
             });
         };
         self.call_or(self.partition_of(room), call, late).await
@@ -215,19 +215,17 @@ impl Network {
     }
 }
 
-#[async_trait]
-impl Store for Network {
+impl Partitions for Network {
     fn partitions(&self) -> usize {
         PARTITIONS
     }
+}
 
-    async fn attend(&self, partition: usize) -> Result<()> {
-        self.call(partition, self.store.attend(partition)).await?;
+#[async_trait]
+impl Broker for Network {
+    async fn connect(&self, partition: usize) -> Result<()> {
+        self.call(partition, self.store.connect(partition)).await?;
         self.listen(|wire| wire.attended[partition] = true)
-    }
-
-    async fn renew(&self, partition: usize, beat: u64, card: &GatewayInfo) -> Result<Renewed> {
-        self.call(partition, self.store.renew(partition, beat, card)).await
     }
 
     async fn subscribe(&self, room: &RoomId, channel: Channel) -> Result<()> {
@@ -243,46 +241,80 @@ impl Store for Network {
         self.call(self.partition_of(room), self.store.unsubscribe(room, channel)).await
     }
 
-    async fn write(&self, room: &RoomId, write: Write<'_>) -> Result<Option<usize>> {
-        match write {
-            Write::Changes(changes) => self.call_writing(room, changes, self.store.write(room, write)).await,
-            _ => self.call(self.partition_of(room), self.store.write(room, write)).await,
-        }
+    async fn publish(&self, room: &RoomId, batch: &Batch) -> Result<()> {
+        self.call(self.partition_of(room), self.store.publish(room, batch)).await
+    }
+}
+
+#[async_trait]
+impl Leases for Network {
+    async fn renew(&self, partition: usize, beat: u64, card: &GatewayInfo) -> Result<Renewed> {
+        self.call(partition, self.store.renew(partition, beat, card)).await
+    }
+
+    async fn expired(&self, partition: usize, limit: usize) -> Result<Vec<(Lease, RoomId)>> {
+        self.call(partition, self.store.expired(partition, limit)).await
+    }
+
+    async fn gateways(&self) -> Result<Vec<GatewayInfo>> {
+        self.call(HOME, self.store.gateways()).await
+    }
+}
+
+#[async_trait]
+impl Rosters for Network {
+    async fn write(&self, room: &RoomId, write: &RosterWrite) -> Result<usize> {
+        self.call_writing(room, write, self.store.write(room, write)).await
     }
 
     async fn repair(&self, room: &RoomId, changes: &RosterWrite) -> Result<Repaired> {
         self.call_writing(room, changes, self.store.repair(room, changes)).await
     }
 
-    async fn publish(&self, room: &RoomId, batch: &Batch) -> Result<()> {
-        self.call(self.partition_of(room), self.store.publish(room, batch)).await
+    async fn read(&self, partition: usize, rooms: &[(RoomId, Option<Version>)]) -> Result<Reading> {
+        self.call(partition, self.store.read(partition, rooms)).await
     }
 
-    async fn read(&self, partition: usize, rooms: &[(RoomId, Option<Version>)], keep: bool) -> Result<Reading> {
-        self.call(partition, self.store.read(partition, rooms, keep)).await
-    }
-
-    async fn find(&self, room: &RoomId, lease: &Lease) -> Result<Option<Arc<Entry>>> {
-        self.call(self.partition_of(room), self.store.find(room, lease)).await
+    async fn versions(&self, partition: usize, rooms: &[RoomId]) -> Result<Vec<Version>> {
+        self.call(partition, self.store.versions(partition, rooms)).await
     }
 
     async fn rooms(&self, partition: usize, scope: Scope<'_>, after: Option<&RoomId>, limit: usize) -> Result<Listing> {
         self.call(partition, self.store.rooms(partition, scope, after, limit)).await
     }
 
-    async fn due(&self, partition: usize, limit: usize) -> Result<Vec<(Lease, RoomId)>> {
-        self.call(partition, self.store.due(partition, limit)).await
+    async fn find_viewer(&self, room: &RoomId, lease: &Lease) -> Result<Option<Arc<Entry>>> {
+        self.call(self.partition_of(room), self.store.find_viewer(room, lease)).await
     }
 
-    async fn ban(&self, bans: &[Revocation]) -> Result<()> {
-        self.call(HOME, self.store.ban(bans)).await
+    async fn put_viewer(&self, room: &RoomId, entry: &Arc<Entry>, ttl: Duration) -> Result<Option<usize>> {
+        self.call(self.partition_of(room), self.store.put_viewer(room, entry, ttl)).await
     }
 
-    async fn bans(&self) -> Result<(Version, Vec<Revocation>)> {
-        self.call(HOME, self.store.bans()).await
+    async fn remove_viewer(&self, room: &RoomId, lease: &Lease) -> Result<usize> {
+        self.call(self.partition_of(room), self.store.remove_viewer(room, lease)).await
     }
 
-    async fn gateways(&self) -> Result<Vec<GatewayInfo>> {
-        self.call(HOME, self.store.gateways()).await
+    async fn kick(&self, room: &RoomId, user: &UserId) -> Result<usize> {
+        self.call(self.partition_of(room), self.store.kick(room, user)).await
+    }
+
+    async fn expire(&self, room: &RoomId, lease: &Lease) -> Result<usize> {
+        self.call(self.partition_of(room), self.store.expire(room, lease)).await
+    }
+}
+
+#[async_trait]
+impl Revocations for Network {
+    async fn unix_ms(&self) -> Result<u64> {
+        self.call(HOME, self.store.unix_ms()).await
+    }
+
+    async fn revoke(&self, bans: &[Revocation]) -> Result<()> {
+        self.call(HOME, self.store.revoke(bans)).await
+    }
+
+    async fn revocations(&self, after: Option<&RevocationCursor>, limit: usize) -> Result<RevocationPage> {
+        self.call(HOME, self.store.revocations(after, limit)).await
     }
 }

@@ -1,6 +1,6 @@
 //! Sockets as a hub sees them, and the truth about each entry.
 
-use crate::{checks, network::Network, view::View};
+use crate::{checks, common::View, network::Network};
 use parking_lot::Mutex;
 use presenced::{
     hub::{self, Hub, Membership},

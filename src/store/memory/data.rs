@@ -1,10 +1,11 @@
 //! One partition's entries, tombstones, leases and indexes.
 
+use super::Write;
 use crate::{
     model::Revocation,
     model::{Entry, Lease, RosterOp, Tombstone},
     protocol::{ConnId, Reason, RoomId, UserId},
-    store::{CHUNK, GatewayInfo, Scope, Version, Write},
+    store::{CHUNK, GatewayInfo, RevocationCursor, Scope, Version},
 };
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
@@ -29,7 +30,7 @@ pub struct Data {
     pub(super) tenancies: BTreeMap<Lease, Tenancy>,
     pub(super) unsettled_until: Option<Instant>,
     /// By when each is forgotten.
-    pub(super) bans: BTreeSet<(u64, Revocation)>,
+    pub(super) bans: BTreeMap<RevocationCursor, Revocation>,
     pub(super) bans_version: Version,
 }
 
@@ -240,7 +241,7 @@ impl Data {
                 self.rooms.remove(&room);
             }
         }
-        while self.bans.first().is_some_and(|(forget_at, _)| *forget_at <= wall) {
+        while self.bans.first_key_value().is_some_and(|(cursor, _)| cursor.forget_at <= wall) {
             self.bans.pop_first();
         }
     }

@@ -5,13 +5,14 @@ mod data;
 pub use data::Data;
 
 use super::{
-    Change, Channel, Checked, Error, GatewayInfo, HOME, Listing, Reading, Renewed, Repaired, Result, Roster, Scope,
-    Store, StoreConfig, StoreEvent, Version, Write,
+    Broker, Change, Channel, Checked, Error, GatewayInfo, HOME, Leases, Listing, Partitions, Reading, Renewed,
+    Repaired, Result, RevocationCursor, RevocationPage, Revocations, Roster, Rosters, Scope, Store, StoreConfig,
+    StoreEvent, Version,
 };
 use crate::{
     model::Revocation,
     model::{Batch, Entry, Lease, RosterOp, RosterWrite},
-    protocol::RoomId,
+    protocol::{RoomId, UserId},
 };
 use async_trait::async_trait;
 use data::Tenancy;
@@ -25,6 +26,15 @@ use std::{
     time::Duration,
 };
 use tokio::time::Instant;
+
+#[derive(Clone, Copy)]
+enum Write<'a> {
+    Changes(&'a RosterWrite),
+    Hold(&'a Arc<Entry>, Duration),
+    Release(&'a Lease),
+    Kick(&'a UserId),
+    Expire(&'a Lease),
+}
 
 pub struct Memory {
     partitions: Vec<Mutex<Partition>>,
@@ -90,7 +100,7 @@ impl Connection {
 
     fn checked<T>(&self, partition: usize, read: impl FnOnce(&Data) -> T) -> Checked<T> {
         let data = &self.lock(partition).data;
-        Checked { settled: self.standing(partition, data) == Some(Duration::ZERO), value: read(data) }
+        Checked { complete: self.standing(partition, data) == Some(Duration::ZERO), value: read(data) }
     }
 
     fn apply(&self, partition: &mut Partition, room: &RoomId, write: Write) -> Result<Option<usize>> {
@@ -125,39 +135,17 @@ impl Connection {
     }
 }
 
-#[async_trait]
-impl Store for Connection {
+impl Partitions for Connection {
     fn partitions(&self) -> usize {
         self.memory.partitions.len()
     }
+}
 
-    async fn attend(&self, partition: usize) -> Result<()> {
+#[async_trait]
+impl Broker for Connection {
+    async fn connect(&self, partition: usize) -> Result<()> {
         self.enrol(&mut self.lock(partition).attending);
         Ok(())
-    }
-
-    async fn renew(&self, partition: usize, beat: u64, card: &GatewayInfo) -> Result<Renewed> {
-        let (StoreConfig { lease, ttl, unsettled, head_start, listener, .. }, now) = (&*self.tenant, Instant::now());
-        let data = &mut self.lock(partition).data;
-        let standing = self.standing(partition, data);
-        let first = self.acked[partition].swap(beat, Relaxed) == 0;
-        let recovers_in = standing.unwrap_or_else(|| {
-            let alone = !data.tenancies.keys().any(|other| data.outlasts(other, now + *ttl / 2));
-            let inherited = data.unsettled_until.map_or(Duration::ZERO, |until| until - now);
-            let wait = if first { inherited.max(if alone { *head_start } else { Duration::ZERO }) } else { *unsettled };
-            data.unsettled_until = Some(now + wait.max(inherited));
-            wait
-        });
-        data.tenancies.insert(lease.clone(), Tenancy { beat, settles_at: now + recovers_in, card: card.clone() });
-        data.set_deadline(lease, Some(now + *ttl));
-        data.prune((self.memory.wall)());
-        listener(StoreEvent::Echo { partition, beat });
-        Ok(Renewed {
-            lapsed: standing.is_none() && !first,
-            recovers_in,
-            due: data.expired().next().is_some(),
-            bans: data.bans_version,
-        })
     }
 
     async fn subscribe(&self, room: &RoomId, channel: Channel) -> Result<()> {
@@ -176,8 +164,56 @@ impl Store for Connection {
         Ok(())
     }
 
-    async fn write(&self, room: &RoomId, write: Write<'_>) -> Result<Option<usize>> {
-        self.apply(&mut self.lock(self.partition_of(room)), room, write)
+    async fn publish(&self, room: &RoomId, batch: &Batch) -> Result<()> {
+        let sender = batch.from.as_ref().map(|(sender, _)| sender);
+        self.lock(self.partition_of(room))
+            .publish(room, Channel::Motion, sender, || StoreEvent::Batch(room.clone(), batch.clone()));
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Leases for Connection {
+    async fn renew(&self, partition: usize, beat: u64, card: &GatewayInfo) -> Result<Renewed> {
+        let (StoreConfig { lease, ttl, recovery, head_start, listener, .. }, now) = (&*self.tenant, Instant::now());
+        let data = &mut self.lock(partition).data;
+        let standing = self.standing(partition, data);
+        let first = self.acked[partition].swap(beat, Relaxed) == 0;
+        let recovers_in = standing.unwrap_or_else(|| {
+            let alone = !data.tenancies.keys().any(|other| data.outlasts(other, now + *ttl / 2));
+            let inherited = data.unsettled_until.map_or(Duration::ZERO, |until| until - now);
+            let wait = if first { inherited.max(if alone { *head_start } else { Duration::ZERO }) } else { *recovery };
+            data.unsettled_until = Some(now + wait.max(inherited));
+            wait
+        });
+        data.tenancies.insert(lease.clone(), Tenancy { beat, settles_at: now + recovers_in, card: card.clone() });
+        data.set_deadline(lease, Some(now + *ttl));
+        data.prune((self.memory.wall)());
+        listener(StoreEvent::Echo { partition, sequence: beat });
+        Ok(Renewed {
+            lapsed: standing.is_none() && !first,
+            recovers_in,
+            any_expired: data.expired().next().is_some(),
+            revocations: data.bans_version,
+            unix_ms: (self.memory.wall)(),
+        })
+    }
+
+    async fn expired(&self, partition: usize, limit: usize) -> Result<Vec<(Lease, RoomId)>> {
+        Ok(self.lock(partition).data.due(limit))
+    }
+
+    async fn gateways(&self) -> Result<Vec<GatewayInfo>> {
+        let data = &self.lock(HOME).data;
+        let alive = data.tenancies.iter().filter(|(lease, _)| data.outlasts(lease, Instant::now()));
+        Ok(alive.map(|(_, tenancy)| tenancy.card.clone()).collect())
+    }
+}
+
+#[async_trait]
+impl Rosters for Connection {
+    async fn write(&self, room: &RoomId, write: &RosterWrite) -> Result<usize> {
+        self.apply(&mut self.lock(self.partition_of(room)), room, Write::Changes(write)).map(Option::unwrap_or_default)
     }
 
     async fn repair(&self, room: &RoomId, changes: &RosterWrite) -> Result<Repaired> {
@@ -191,14 +227,7 @@ impl Store for Connection {
         })
     }
 
-    async fn publish(&self, room: &RoomId, batch: &Batch) -> Result<()> {
-        let sender = batch.from.as_ref().map(|(sender, _)| sender);
-        self.lock(self.partition_of(room))
-            .publish(room, Channel::Motion, sender, || StoreEvent::Batch(room.clone(), batch.clone()));
-        Ok(())
-    }
-
-    async fn read(&self, partition: usize, rooms: &[(RoomId, Option<Version>)], _keep: bool) -> Result<Reading> {
+    async fn read(&self, partition: usize, rooms: &[(RoomId, Option<Version>)]) -> Result<Reading> {
         Ok(self.checked(partition, |data| {
             let roster = |(room, known): &(RoomId, Option<Version>)| {
                 let version = data.version(room);
@@ -208,37 +237,70 @@ impl Store for Connection {
         }))
     }
 
-    async fn find(&self, room: &RoomId, lease: &Lease) -> Result<Option<Arc<Entry>>> {
-        Ok(self.lock(self.partition_of(room)).data.held_by(lease, room).pop())
+    async fn versions(&self, partition: usize, rooms: &[RoomId]) -> Result<Vec<Version>> {
+        let data = &self.lock(partition).data;
+        Ok(rooms.iter().map(|room| data.version(room)).collect())
     }
 
     async fn rooms(&self, partition: usize, scope: Scope<'_>, after: Option<&RoomId>, limit: usize) -> Result<Listing> {
         Ok(self.checked(partition, |data| data.rooms(scope, after, limit)))
     }
 
-    async fn due(&self, partition: usize, limit: usize) -> Result<Vec<(Lease, RoomId)>> {
-        Ok(self.lock(partition).data.due(limit))
+    async fn find_viewer(&self, room: &RoomId, lease: &Lease) -> Result<Option<Arc<Entry>>> {
+        Ok(self.lock(self.partition_of(room)).data.held_by(lease, room).pop())
     }
 
-    async fn ban(&self, bans: &[Revocation]) -> Result<()> {
+    async fn put_viewer(&self, room: &RoomId, entry: &Arc<Entry>, ttl: Duration) -> Result<Option<usize>> {
+        self.apply(&mut self.lock(self.partition_of(room)), room, Write::Hold(entry, ttl))
+    }
+
+    async fn remove_viewer(&self, room: &RoomId, lease: &Lease) -> Result<usize> {
+        self.apply(&mut self.lock(self.partition_of(room)), room, Write::Release(lease)).map(Option::unwrap_or_default)
+    }
+
+    async fn kick(&self, room: &RoomId, user: &UserId) -> Result<usize> {
+        self.apply(&mut self.lock(self.partition_of(room)), room, Write::Kick(user)).map(Option::unwrap_or_default)
+    }
+
+    async fn expire(&self, room: &RoomId, lease: &Lease) -> Result<usize> {
+        self.apply(&mut self.lock(self.partition_of(room)), room, Write::Expire(lease)).map(Option::unwrap_or_default)
+    }
+}
+
+#[async_trait]
+impl Revocations for Connection {
+    async fn unix_ms(&self) -> Result<u64> {
+        Ok((self.memory.wall)())
+    }
+
+    async fn revoke(&self, bans: &[Revocation]) -> Result<()> {
         let mut home = self.lock(HOME);
-        home.data.bans.extend(bans.iter().map(|ban| (ban.forget_at(), ban.clone())));
+        home.data.bans.extend(bans.iter().map(|ban| {
+            (
+                RevocationCursor { forget_at: ban.forget_at(), record: serde_json::to_vec(ban).unwrap_or_default() },
+                ban.clone(),
+            )
+        }));
         let after = home.next_version();
         let before = std::mem::replace(&mut home.data.bans_version, after);
-        home.attending
-            .iter()
-            .for_each(|tenant| (tenant.listener)(StoreEvent::Bans { before, after, bans: bans.to_vec() }));
+        home.attending.iter().for_each(|tenant| {
+            (tenant.listener)(StoreEvent::Revocations { before, after, revocations: bans.to_vec() })
+        });
         Ok(())
     }
 
-    async fn bans(&self) -> Result<(Version, Vec<Revocation>)> {
+    async fn revocations(&self, after: Option<&RevocationCursor>, limit: usize) -> Result<RevocationPage> {
         let data = &self.lock(HOME).data;
-        Ok((data.bans_version, data.bans.iter().map(|(_, ban)| ban.clone()).collect()))
-    }
-
-    async fn gateways(&self) -> Result<Vec<GatewayInfo>> {
-        let data = &self.lock(HOME).data;
-        let alive = data.tenancies.iter().filter(|(lease, _)| data.outlasts(lease, Instant::now()));
-        Ok(alive.map(|(_, tenancy)| tenancy.card.clone()).collect())
+        let page: Vec<_> = data
+            .bans
+            .range((after.map_or(std::ops::Bound::Unbounded, std::ops::Bound::Excluded), std::ops::Bound::Unbounded))
+            .take(limit)
+            .collect();
+        let next = page.last().filter(|_| page.len() == limit).map(|(cursor, _)| (*cursor).clone());
+        Ok(RevocationPage {
+            version: data.bans_version,
+            revocations: page.into_iter().map(|(_, it)| it.clone()).collect(),
+            next,
+        })
     }
 }

@@ -67,5 +67,9 @@ pub fn ban(line: &str) -> Option<Revocation> {
 /// The head is as that of a change, and each line is a ban.
 pub fn bans(message: &str) -> Option<StoreEvent> {
     let Change { before, after, .. } = change(message)?;
-    Some(StoreEvent::Bans { before, after, bans: message.split(SEPARATOR).skip(1).filter_map(ban).collect() })
+    Some(StoreEvent::Revocations {
+        before,
+        after,
+        revocations: message.split(SEPARATOR).skip(1).filter_map(ban).collect(),
+    })
 }

@@ -31,7 +31,7 @@ impl MessageDecoder {
             Topic::Room(Channel::Roster, room) => {
                 Some(StoreEvent::Change(room.parse().ok()?, codec::change(&text)?.into()))
             }
-            Topic::Echo(partition) => Some(StoreEvent::Echo { partition, beat: text.parse().ok()? }),
+            Topic::Echo(partition) => Some(StoreEvent::Echo { partition, sequence: text.parse().ok()? }),
             Topic::Bans => codec::bans(&text),
         }
     }

@@ -12,13 +12,14 @@ mod topology;
 pub use settings::Settings;
 
 use super::{
-    CHUNK, Channel, Checked, GatewayInfo, HOME, Listing, Reading, Renewed, Repaired, Result, Roster, Scope, Store,
-    StoreConfig, StoreEvent, Version, Write,
+    Broker, CHUNK, Channel, Checked, GatewayInfo, HOME, Leases, Listing, Partitions, Reading, Renewed, Repaired,
+    Result, RevocationCursor, RevocationPage, Revocations, Roster, Rosters, Scope, Store, StoreConfig, StoreEvent,
+    Version,
 };
 use crate::{
     model::Revocation,
     model::{Batch, Entry, Lease, RosterWrite},
-    protocol::RoomId,
+    protocol::{RoomId, UserId},
 };
 use async_trait::async_trait;
 use ear::MessageDecoder;
@@ -33,6 +34,15 @@ use std::{
     },
     time::Duration,
 };
+
+#[derive(Clone, Copy)]
+enum Write<'a> {
+    Changes(&'a RosterWrite),
+    Hold(&'a Arc<Entry>, Duration),
+    Release(&'a Lease),
+    Kick(&'a UserId),
+    Expire(&'a Lease),
+}
 
 pub struct Redis {
     tenant: StoreConfig,
@@ -102,6 +112,21 @@ impl Redis {
         self.run(script!("write"), partition, keys, args).await
     }
 
+    async fn read_or_keep(&self, partition: usize, rooms: &[(RoomId, Option<Version>)], keep: bool) -> Result<Reading> {
+        let keys = rooms.iter().map(|(room, _)| self.names.key_of(partition, "room", room.as_str())).collect();
+        let known = rooms.iter().map(|(_, version)| version.map_or("".into(), number));
+        let args = [number(u64::from(keep))].into_iter().chain(known).collect();
+        let [settled, changed] = self.run(script!("read"), partition, keys, args).await?.parts()?;
+        let mut value: Vec<_> = rooms.iter().map(|_| None).collect();
+        for room in changed.list() {
+            let [position, version, entries] = room.parts()?;
+            if let Some(roster) = value.get_mut(position.number() as usize) {
+                *roster = Some(Roster { version: version.number(), entries: entries.lines(codec::entry) });
+            }
+        }
+        Ok(Checked { complete: settled.number() == 1, value })
+    }
+
     async fn add_or_read_bans(&self, bans: &[Revocation]) -> Result<(Version, Vec<Revocation>)> {
         let bans = bans.iter().flat_map(|ban| [number(ban.forget_at()), codec::json(ban).into()]);
         let args = [self.names.bans_channel().into()].into_iter().chain(bans).collect();
@@ -111,13 +136,15 @@ impl Redis {
     }
 }
 
-#[async_trait]
-impl Store for Redis {
+impl Partitions for Redis {
     fn partitions(&self) -> usize {
         self.acked.len()
     }
+}
 
-    async fn attend(&self, partition: usize) -> Result<()> {
+#[async_trait]
+impl Broker for Redis {
+    async fn connect(&self, partition: usize) -> Result<()> {
         let link = self.router.connect(partition).await?;
         let subscribe = async {
             link.listen(self.names.echo_channel(partition, &self.tenant.lease)).await?;
@@ -128,25 +155,6 @@ impl Store for Redis {
             () = link.until_broken() => Err(link::not_connected()),
         };
         result.inspect_err(|_| self.router.doubt())
-    }
-
-    async fn renew(&self, partition: usize, beat: u64, card: &GatewayInfo) -> Result<Renewed> {
-        let StoreConfig { lease, head_start, unsettled, .. } = &self.tenant;
-        let keys =
-            self.keys(partition, ["deadlines", "gateways", "unsettled", "bans-version", "rooms", "users", "leases"]);
-        let (echo, card) = (self.names.echo_channel(partition, lease), codec::json(card));
-        let args = vec![
-            echo.into(),
-            lease.as_str().into(),
-            number(beat),
-            millis(*head_start),
-            millis(*unsettled),
-            card.into(),
-        ];
-        let reply = self.run(script!("renew"), partition, keys, args).await.inspect_err(|_| self.router.doubt())?;
-        let [lapsed, wait, due, bans] = reply.parts()?.map(|part| part.number());
-        self.acked[partition].fetch_max(beat, Relaxed);
-        Ok(Renewed { lapsed: lapsed > 0, recovers_in: Duration::from_millis(wait), due: due > 0, bans })
     }
 
     async fn subscribe(&self, room: &RoomId, channel: Channel) -> Result<()> {
@@ -160,15 +168,50 @@ impl Store for Redis {
         link.call("unsubscribe", link.subscriber.sunsubscribe(self.names.room_channel(partition, room, channel))).await
     }
 
-    async fn write(&self, room: &RoomId, write: Write<'_>) -> Result<Option<usize>> {
-        let verb = match write {
-            Write::Changes(_) => "changes",
-            Write::Hold(..) => "hold",
-            Write::Release(_) => "release",
-            Write::Kick(_) => "kick",
-            Write::Expire(_) => "expire",
-        };
-        Ok(self.write_as(verb, room, write).await?.0.as_usize())
+    async fn publish(&self, room: &RoomId, batch: &Batch) -> Result<()> {
+        let partition = self.partition_of(room);
+        let (link, channel) = (self.router.link(partition)?, self.names.room_channel(partition, room, Channel::Motion));
+        link.call("publish", link.writer.spublish(channel, codec::json(batch))).await
+    }
+}
+
+#[async_trait]
+impl Leases for Redis {
+    async fn renew(&self, partition: usize, beat: u64, card: &GatewayInfo) -> Result<Renewed> {
+        let StoreConfig { lease, head_start, recovery, .. } = &self.tenant;
+        let keys =
+            self.keys(partition, ["deadlines", "gateways", "unsettled", "bans-version", "rooms", "users", "leases"]);
+        let (echo, card) = (self.names.echo_channel(partition, lease), codec::json(card));
+        let args =
+            vec![echo.into(), lease.as_str().into(), number(beat), millis(*head_start), millis(*recovery), card.into()];
+        let reply = self.run(script!("renew"), partition, keys, args).await.inspect_err(|_| self.router.doubt())?;
+        let [lapsed, wait, due, revocations, unix_ms] = reply.parts()?.map(|part| part.number());
+        self.acked[partition].fetch_max(beat, Relaxed);
+        Ok(Renewed {
+            lapsed: lapsed > 0,
+            recovers_in: Duration::from_millis(wait),
+            any_expired: due > 0,
+            revocations,
+            unix_ms,
+        })
+    }
+
+    async fn expired(&self, partition: usize, limit: usize) -> Result<Vec<(Lease, RoomId)>> {
+        let keys = self.keys(partition, ["deadlines", "gateways", "leases"]);
+        let reply = self.run(script!("due"), partition, keys, vec![number(limit as u64)]).await?;
+        Ok(reply.lines(|line| line.split_once('\t').and_then(|(lease, room)| Some((lease.into(), room.parse().ok()?)))))
+    }
+
+    async fn gateways(&self) -> Result<Vec<GatewayInfo>> {
+        let reply = self.run(script!("gateways"), HOME, self.keys(HOME, ["deadlines", "gateways"]), Vec::new()).await?;
+        Ok(reply.lines(|card| serde_json::from_str(card).ok()))
+    }
+}
+
+#[async_trait]
+impl Rosters for Redis {
+    async fn write(&self, room: &RoomId, write: &RosterWrite) -> Result<usize> {
+        Ok(self.write_as("changes", room, Write::Changes(write)).await?.number() as usize)
     }
 
     async fn repair(&self, room: &RoomId, changes: &RosterWrite) -> Result<Repaired> {
@@ -179,33 +222,13 @@ impl Store for Redis {
         Ok(Repaired { version: version.number(), recovers_in: Duration::from_millis(wait.number()), ops })
     }
 
-    async fn publish(&self, room: &RoomId, batch: &Batch) -> Result<()> {
-        let partition = self.partition_of(room);
-        let (link, channel) = (self.router.link(partition)?, self.names.room_channel(partition, room, Channel::Motion));
-        link.call("publish", link.writer.spublish(channel, codec::json(batch))).await
+    async fn read(&self, partition: usize, rooms: &[(RoomId, Option<Version>)]) -> Result<Reading> {
+        self.read_or_keep(partition, rooms, false).await
     }
 
-    async fn read(&self, partition: usize, rooms: &[(RoomId, Option<Version>)], keep: bool) -> Result<Reading> {
-        let keys = rooms.iter().map(|(room, _)| self.names.key_of(partition, "room", room.as_str())).collect();
-        let known = rooms.iter().map(|(_, version)| version.map_or("".into(), number));
-        let args = [number(u64::from(keep))].into_iter().chain(known).collect();
-        let [settled, changed] = self.run(script!("read"), partition, keys, args).await?.parts()?;
-        let mut value: Vec<_> = rooms.iter().map(|_| None).collect();
-        for room in changed.list() {
-            let [position, version, entries] = room.parts()?;
-            if let Some(roster) = value.get_mut(position.number() as usize) {
-                *roster = Some(Roster { version: version.number(), entries: entries.lines(codec::entry) });
-            }
-        }
-        Ok(Checked { settled: settled.number() == 1, value })
-    }
-
-    async fn find(&self, room: &RoomId, lease: &Lease) -> Result<Option<Arc<Entry>>> {
-        let partition = self.partition_of(room);
-        let keys = vec![self.names.key(partition, "leases"), self.names.key_of(partition, "room", room.as_str())];
-        let reply =
-            self.run(script!("find"), partition, keys, vec![lease.as_str().into(), room.as_str().into()]).await?;
-        Ok(reply.line(codec::entry))
+    async fn versions(&self, partition: usize, rooms: &[RoomId]) -> Result<Vec<Version>> {
+        let rooms: Vec<_> = rooms.iter().map(|room| (room.clone(), None)).collect();
+        Ok(self.read_or_keep(partition, &rooms, true).await?.value.into_iter().flatten().map(|it| it.version).collect())
     }
 
     async fn rooms(&self, partition: usize, scope: Scope<'_>, after: Option<&RoomId>, limit: usize) -> Result<Listing> {
@@ -218,25 +241,61 @@ impl Store for Redis {
         let args = vec![kind.into(), text.into(), after.into(), number(limit as u64)];
         let [settled, rooms] =
             self.run(script!("rooms"), partition, self.keys(partition, [index]), args).await?.parts()?;
-        Ok(Checked { settled: settled.number() == 1, value: rooms.lines(|room| room.parse().ok()) })
+        Ok(Checked { complete: settled.number() == 1, value: rooms.lines(|room| room.parse().ok()) })
     }
 
-    async fn due(&self, partition: usize, limit: usize) -> Result<Vec<(Lease, RoomId)>> {
-        let keys = self.keys(partition, ["deadlines", "gateways", "leases"]);
-        let reply = self.run(script!("due"), partition, keys, vec![number(limit as u64)]).await?;
-        Ok(reply.lines(|line| line.split_once('\t').and_then(|(lease, room)| Some((lease.into(), room.parse().ok()?)))))
+    async fn find_viewer(&self, room: &RoomId, lease: &Lease) -> Result<Option<Arc<Entry>>> {
+        let partition = self.partition_of(room);
+        let keys = vec![self.names.key(partition, "leases"), self.names.key_of(partition, "room", room.as_str())];
+        let reply =
+            self.run(script!("find"), partition, keys, vec![lease.as_str().into(), room.as_str().into()]).await?;
+        Ok(reply.line(codec::entry))
     }
 
-    async fn ban(&self, bans: &[Revocation]) -> Result<()> {
+    async fn put_viewer(&self, room: &RoomId, entry: &Arc<Entry>, ttl: Duration) -> Result<Option<usize>> {
+        Ok(self.write_as("hold", room, Write::Hold(entry, ttl)).await?.0.as_usize())
+    }
+
+    async fn remove_viewer(&self, room: &RoomId, lease: &Lease) -> Result<usize> {
+        Ok(self.write_as("release", room, Write::Release(lease)).await?.number() as usize)
+    }
+
+    async fn kick(&self, room: &RoomId, user: &UserId) -> Result<usize> {
+        Ok(self.write_as("kick", room, Write::Kick(user)).await?.number() as usize)
+    }
+
+    async fn expire(&self, room: &RoomId, lease: &Lease) -> Result<usize> {
+        Ok(self.write_as("expire", room, Write::Expire(lease)).await?.number() as usize)
+    }
+}
+
+#[async_trait]
+impl Revocations for Redis {
+    async fn unix_ms(&self) -> Result<u64> {
+        Ok(self.run(script!("time"), HOME, Vec::new(), Vec::new()).await?.number())
+    }
+
+    async fn revoke(&self, bans: &[Revocation]) -> Result<()> {
         self.add_or_read_bans(bans).await.map(drop)
     }
 
-    async fn bans(&self) -> Result<(Version, Vec<Revocation>)> {
-        self.add_or_read_bans(&[]).await
-    }
-
-    async fn gateways(&self) -> Result<Vec<GatewayInfo>> {
-        let reply = self.run(script!("gateways"), HOME, self.keys(HOME, ["deadlines", "gateways"]), Vec::new()).await?;
-        Ok(reply.lines(|card| serde_json::from_str(card).ok()))
+    async fn revocations(&self, after: Option<&RevocationCursor>, limit: usize) -> Result<RevocationPage> {
+        let args = vec![
+            number(limit as u64),
+            number(after.map_or(0, |it| it.forget_at)),
+            after.map_or(&[][..], |it| &it.record).into(),
+        ];
+        let [version, page] =
+            self.run(script!("revocations"), HOME, self.keys(HOME, ["bans", "bans-version"]), args).await?.parts()?;
+        let page: Vec<_> = page.list().collect();
+        let next = page.chunks_exact(2).nth(limit.saturating_sub(1)).map(|it| RevocationCursor {
+            forget_at: it[1].number(),
+            record: it[0].0.as_bytes().unwrap_or_default().to_vec(),
+        });
+        Ok(RevocationPage {
+            version: version.number(),
+            revocations: page.iter().step_by(2).filter_map(|it| it.line(codec::ban)).collect(),
+            next,
+        })
     }
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::crowd::Watch;
 use super::truth::{Person, index_of, present};
-use crate::view::View;
+use crate::common::View;
 
 #[derive(Default)]
 pub struct Wire {

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
+use presenced::model::RosterWrite;
 use presenced::model::{Batch, Lease};
-use presenced::protocol::RoomId;
+use presenced::protocol::{RoomId, UserId};
 use presenced::room::{Room, Settings};
 use presenced::store::memory::Memory;
-use presenced::store::{Channel, GatewayInfo, HOME, Store, StoreConfig, StoreEvent, Write};
+use presenced::store::{Channel, GatewayInfo, HOME, Store, StoreConfig, StoreEvent};
 
 /// The wall clock at the start of a run.
 pub const EPOCH: u64 = 1_800_000_000_000;
@@ -38,7 +39,7 @@ impl Gateway {
         let tenant = StoreConfig {
             lease: lease.clone(),
             ttl: day,
-            unsettled: day,
+            recovery: day,
             head_start: Duration::ZERO,
             tombstone: day,
             listener,
@@ -52,7 +53,11 @@ impl Gateway {
         Self { room, flushed_at: None, id, lease, store, inbox, batches: 0 }
     }
 
-    pub fn write(&self, write: Write) {
+    pub fn kick(&self, user: &UserId) {
+        at_once(self.store.kick(&self.id, user));
+    }
+
+    pub fn write(&self, write: &RosterWrite) {
         at_once(self.store.write(&self.id, write));
     }
 
@@ -64,7 +69,7 @@ impl Gateway {
         }
         if self.room.write_due().is_some_and(|due| due <= now) {
             let changes = self.room.take_changes(now);
-            self.write(Write::Changes(&changes));
+            self.write(&changes);
         }
     }
 

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use presenced::model::RosterWrite;
 use presenced::protocol::{Close, Message, Profile, Reason, Role};
 use presenced::room::{Arrival, Outlet, Room, Settings, Steps};
-use presenced::store::Write;
 use presenced::store::memory::Memory;
 use serde_json::{Value, json};
 
@@ -15,7 +14,7 @@ use super::crowd::{AGE, Crowd, HOLD};
 use super::gateway::{EPOCH, Gateway};
 use super::ops::{Link, Op};
 use super::truth::{GRACE, Person, present};
-use crate::view::View;
+use crate::common::View;
 
 const TICKS: [u64; 3] = [50, 100, 200];
 
@@ -248,7 +247,7 @@ impl World {
     fn kick(&mut self, who: usize) -> Option<()> {
         self.set_link(Link::Up);
         let user = self.people[nth(present(&self.people).map(|(index, _)| index), who)?].entry["userId"].clone();
-        self.gateways[0].write(Write::Kick(&user.as_str().unwrap().parse().unwrap()));
+        self.gateways[0].kick(&user.as_str().unwrap().parse().unwrap());
         self.exchange();
         for index in 0..self.people.len() {
             if self.people[index].entry["userId"] == user {
@@ -266,8 +265,7 @@ impl World {
         let gateway = &mut self.gateways[person.gateway];
         let census = gateway.room.census();
         let entry = census.entries().iter().find(|entry| person.id.as_deref() == Some(entry.id.as_str())).unwrap();
-        gateway
-            .write(Write::Changes(&RosterWrite { removals: vec![entry.tombstone(Reason::Expired)], ..<_>::default() }));
+        gateway.write(&RosterWrite { removals: vec![entry.tombstone(Reason::Expired)], ..<_>::default() });
         person.expired = true;
         person.left = person.grace_ends.map(|_| "expired");
         self.exchange();

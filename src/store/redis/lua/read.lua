@@ -11,7 +11,7 @@ for i = 2, #KEYS do
   local readable = type(version) ~= 'table'
   version = digits(readable and tonumber(version) or 0)
   if version ~= ARGV[i + 2] then
-    changed[#changed + 1] = {i - 2, version, readable and redis.call('HVALS', KEYS[i]) or {}}
+    changed[#changed + 1] = {i - 2, version, ARGV[3] ~= '1' and readable and redis.call('HVALS', KEYS[i]) or {}}
   end
   if ARGV[3] == '1' and readable and redis.call('PTTL', KEYS[i]) < KEEP * 0.75 and redis.call('HLEN', KEYS[i]) > 1 then
     redis.call('PEXPIRE', KEYS[i], KEEP)

@@ -36,4 +36,4 @@ end
 redis.call('SPUBLISH', channel, beat)
 
 local due = redis.call('ZRANGE', deadlines, '-inf', '(' .. digits(now), 'BYSCORE', 'LIMIT', 0, 1)
-return {lapsed, wait, #due, tonumber(redis.call('GET', bans_version)) or 0}
+return {lapsed, wait, #due, tonumber(redis.call('GET', bans_version)) or 0, now}

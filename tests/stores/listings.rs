@@ -19,7 +19,7 @@ fn odd_rooms() -> Vec<RoomId> {
 async fn paged(gateway: &Gateway, scope: Scope<'_>, limit: usize) -> Vec<RoomId> {
     let mut rooms = Vec::new();
     loop {
-        let page = gateway.rooms(HOME, scope, rooms.last(), limit).await.unwrap().whole().unwrap();
+        let page = gateway.rooms(HOME, scope, rooms.last(), limit).await.unwrap().into_complete().unwrap();
         assert!(page.len() <= limit && rooms.len() < 1000);
         let last = page.len() < limit;
         rooms.extend(page);
@@ -53,7 +53,7 @@ async fn a_user_or_a_lease_lists_each_of_its_own_rooms_once(kind: Kind) {
     let (rig, rooms) = (Rig::start(kind).await, odd_rooms());
     let (a, b) = (rig.gateway().await, rig.gateway().await);
     for (at, room) in rooms.iter().enumerate() {
-        a.count(room, Write::Changes(&puts(&[a.entry(1, "a"), a.entry(2, "a")]))).await;
+        a.write(room, &puts(&[a.entry(1, "a"), a.entry(2, "a")])).await.unwrap();
         if at % 2 == 0 {
             b.put(room, &b.entry(3, "a b")).await;
         }
@@ -82,12 +82,12 @@ async fn any_id_survives_being_stored_and_published(kind: Kind) {
         let profile = serde_json::from_str(profile).unwrap();
         let bot = Entry { profile, ..Entry::clone(&viewer(1, room.as_str(), &room)) }.into();
         a.subscribe(&room, Channel::Roster).await.unwrap();
-        a.count(&room, Write::Hold(&bot, ms(1))).await;
+        a.put_viewer(&room, &bot, ms(1)).await.unwrap().unwrap();
         outlast_a_millisecond().await;
 
-        assert_eq!(a.find(&room, &bot.lease).await, Ok(Some(bot.clone())));
-        assert_eq!(a.due(HOME, 10).await.unwrap(), [(bot.lease.clone(), room.clone())]);
-        assert_eq!(a.count(&room, Write::Kick(&bot.user)).await, 1);
+        assert_eq!(a.find_viewer(&room, &bot.lease).await, Ok(Some(bot.clone())));
+        assert_eq!(a.expired(HOME, 10).await.unwrap(), [(bot.lease.clone(), room.clone())]);
+        assert_eq!(a.kick(&room, &bot.user).await.unwrap(), 1);
         let [StoreEvent::Change(first, joined), StoreEvent::Change(_, left)] = &a.news().await[..] else {
             panic!("{room}")
         };

@@ -6,17 +6,15 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-pub use presenced::model::{Batch, Entry, Lease, RosterOp, RosterWrite, Tombstone};
+pub use presenced::model::{Batch, Entry, Lease, Revocation, RosterOp, RosterWrite, Tombstone};
 pub use presenced::protocol::{Reason, RoomId, UserId};
 use presenced::store::memory::{Data, Memory};
-pub use presenced::store::{
-    CHUNK, Change, Channel, Error, GatewayInfo, HOME, Renewed, Roster, Scope, StoreEvent, Write,
-};
+pub use presenced::store::{CHUNK, Change, Channel, Error, GatewayInfo, HOME, Renewed, Roster, Scope, StoreEvent};
 use presenced::store::{Store, StoreConfig, redis};
 
-use crate::support::{self, PATIENCE, Redis};
-pub use crate::support::{Duration, Instant, Store as Kind, eventually, ms, sleep};
-pub(super) use support::on_both_stores;
+use crate::common::{self, PATIENCE, Redis};
+pub use crate::common::{Duration, Instant, Store as Kind, eventually, ms, sleep};
+pub(super) use common::on_both_stores;
 
 /// Longer than any test, so that only what a test ends runs out.
 pub const LONG: Duration = Duration::from_secs(600);
@@ -109,7 +107,7 @@ impl Rig {
         let mut tenant = StoreConfig {
             lease: Lease::of_gateway(self.leases.get() << 16),
             ttl: LONG,
-            unsettled: LONG,
+            recovery: LONG,
             head_start: Duration::ZERO,
             tombstone: LONG,
             listener: Arc::new(move |message| inbox.lock().push(message)),
@@ -123,7 +121,7 @@ impl Rig {
                 redis::Redis::connect(redis::Settings::new(&server.url(), "test".into(), PATIENCE).unwrap(), tenant)
             }
         };
-        store.attend(HOME).await.unwrap();
+        store.connect(HOME).await.unwrap();
         Gateway { store, lease, card, beats: Cell::new(0), heard }
     }
 
@@ -198,21 +196,22 @@ impl Gateway {
         self.renew(HOME, self.beats.get(), &self.card).await.unwrap()
     }
 
-    /// How many facts a write published.
-    pub async fn count(&self, room: &RoomId, write: Write<'_>) -> usize {
-        self.write(room, write).await.unwrap().expect("not to be refused")
+    pub async fn all_revocations(&self) -> Result<(u64, Vec<Revocation>), Error> {
+        let page = self.revocations(None, CHUNK).await?;
+        assert_eq!(page.next, None);
+        Ok((page.version, page.revocations))
     }
 
     pub async fn put(&self, room: &RoomId, entry: &Entry) -> usize {
-        self.count(room, Write::Changes(&puts([entry]))).await
+        self.write(room, &puts([entry])).await.unwrap()
     }
 
     pub async fn remove(&self, room: &RoomId, tombstone: Tombstone) -> usize {
-        self.count(room, Write::Changes(&RosterWrite { removals: vec![tombstone], ..RosterWrite::default() })).await
+        self.write(room, &RosterWrite { removals: vec![tombstone], ..RosterWrite::default() }).await.unwrap()
     }
 
     pub async fn roster(&self, room: &RoomId) -> Roster {
-        self.read(HOME, &[(room.clone(), None)], false).await.unwrap().value.remove(0).unwrap()
+        self.read(HOME, &[(room.clone(), None)]).await.unwrap().value.remove(0).unwrap()
     }
 
     /// The room's entries and tombstones.
@@ -225,8 +224,8 @@ impl Gateway {
     }
 
     pub async fn is_settled(&self) -> bool {
-        let read = self.read(HOME, &[], false).await.unwrap().settled;
-        assert_eq!(self.rooms(HOME, Scope::Prefix(""), None, 1).await.unwrap().settled, read);
+        let read = self.read(HOME, &[]).await.unwrap().complete;
+        assert_eq!(self.rooms(HOME, Scope::Prefix(""), None, 1).await.unwrap().complete, read);
         read
     }
 
@@ -234,7 +233,7 @@ impl Gateway {
     /// their order, nothing more is on its way once that echo is back.
     pub async fn news(&self) -> Vec<StoreEvent> {
         self.beat().await;
-        let echo = StoreEvent::Echo { partition: HOME, beat: self.beats.get() };
+        let echo = StoreEvent::Echo { partition: HOME, sequence: self.beats.get() };
         eventually("the echo", async || self.heard.lock().contains(&echo)).await;
         self.heard.lock().drain(..).filter(|heard| !matches!(heard, StoreEvent::Echo { .. })).collect()
     }

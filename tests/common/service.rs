@@ -53,12 +53,12 @@ macro_rules! on_both_stores {
         mod $test {
             #[tokio::test]
             async fn memory() {
-                super::$test($crate::support::Store::Memory).await;
+                super::$test($crate::common::Store::Memory).await;
             }
 
             #[tokio::test]
             async fn redis() {
-                super::$test($crate::support::Store::Redis).await;
+                super::$test($crate::common::Store::Redis).await;
             }
         }
     )+};

@@ -30,8 +30,8 @@ async fn a_write_is_published_as_one_change_and_only_once(kind: Kind) {
     b.news().await;
 
     let changes = RosterWrite { removals: vec![asha.tombstone(Reason::Timeout)], ..puts([&ben, &chen]) };
-    assert_eq!(a.count(&room, Write::Changes(&changes)).await, 3);
-    assert_eq!(a.count(&room, Write::Changes(&changes)).await, 0);
+    assert_eq!(a.write(&room, &changes).await.unwrap(), 3);
+    assert_eq!(a.write(&room, &changes).await.unwrap(), 0);
 
     let [change] = &b.changes().await[..] else { panic!("not one change") };
     assert_eq!(change.ops, [gone(&asha, Reason::Timeout), put(&ben), put(&chen)]);
@@ -63,7 +63,7 @@ async fn the_highest_turn_owns_an_entry(kind: Kind) {
     assert_eq!(b.stored(&room).await, [put(&resumed)]);
     assert_eq!(a.list(Scope::Lease(&a.lease)).await, []);
     assert_eq!(a.list(Scope::Lease(&b.lease)).await, std::slice::from_ref(&room));
-    a.count(&room, Write::Kick(&resumed.user)).await;
+    a.kick(&room, &resumed.user).await.unwrap();
     assert_eq!(b.ops().await, [put(&first), put(&resumed), gone(&resumed, Reason::Kicked)]);
 }
 
@@ -145,12 +145,11 @@ async fn a_read_leaves_out_the_rooms_whose_version_is_known(kind: Kind) {
 
     let asked = [Some(version), Some(version - 1), None].map(|known| (doc.clone(), known));
     let asked = [asked, [Some(0), Some(version), None].map(|known| (empty.clone(), known))].concat();
-    for keep in [false, true] {
-        let rosters = a.read(HOME, &asked, keep).await.unwrap().whole().unwrap();
-        let rosters: Vec<_> = rosters.into_iter().map(|it| it.map(|it| (it.version, it.entries))).collect();
-        let (full, bare) = (Some((version, vec![entry.clone().into()])), Some((0, vec![])));
-        assert_eq!(rosters, [None, full.clone(), full, None, bare.clone(), bare]);
-    }
+    let rosters = a.read(HOME, &asked).await.unwrap().into_complete().unwrap();
+    let rosters: Vec<_> = rosters.into_iter().map(|it| it.map(|it| (it.version, it.entries))).collect();
+    let (full, bare) = (Some((version, vec![entry.clone().into()])), Some((0, vec![])));
+    assert_eq!(rosters, [None, full.clone(), full, None, bare.clone(), bare]);
+    assert_eq!(a.versions(HOME, &[empty, doc]).await, Ok(vec![0, version]));
 }
 
 async fn hello_is_published_even_when_nothing_changes(kind: Kind) {

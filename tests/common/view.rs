@@ -51,7 +51,7 @@ impl View {
         users
     }
 
-    pub(super) fn receive(&mut self, frame: &str) {
+    pub fn receive(&mut self, frame: &str) {
         self.frames.push((Instant::now(), frame.to_owned()));
         if let Err(error) = self.apply_frame(frame) {
             self.broken.get_or_insert(format!("{error:#}"));

@@ -1,7 +1,6 @@
 //! What lies in Redis. Two releases share it during a deploy, so the literals here must always parse: add to them,
 //! and never change them.
 
-use presenced::model::Revocation;
 use presenced::protocol::{MotionPatch, Number, Profile, Relayed, Role, State, Status};
 
 use super::rig::*;
@@ -67,12 +66,7 @@ fn meaning() -> Meaning {
         tombstone: Tombstone { id: "c000002".parse().unwrap(), ..entry.tombstone(Reason::Timeout) },
         entry,
         batch,
-        ban: Revocation {
-            user: user("asha"),
-            rooms: "doc:*".to_owned().try_into().ok(),
-            at: 1,
-            until: 9_000_000_000_000,
-        },
+        ban: Revocation::new(user("asha"), "doc:*".to_owned().try_into().ok(), 1, 9_000_000_000_000),
         card: GatewayInfo { id, version, connections: 1, rooms: 2, watchers: 3, draining: true },
     }
 }
@@ -116,13 +110,13 @@ async fn literals_are_understood(tail: &str, field: &str) {
 
     let ops = vec![RosterOp::Remove(tombstone), put(&entry)];
     let change = Change { before: 5, after: 6, request_motion: Some("g00000000000f".into()), ops: ops.clone() };
-    let bans = StoreEvent::Bans { before: 8, after: 9, bans: vec![ban.clone()] };
+    let bans = StoreEvent::Revocations { before: 8, after: 9, revocations: vec![ban.clone()] };
     assert_eq!(
         a.news().await,
         [StoreEvent::Change(room.clone(), change.into()), StoreEvent::Batch(room.clone(), batch), bans]
     );
     assert_eq!((a.roster(&room).await.version, a.stored(&room).await), (6, by_id(ops)));
-    assert_eq!(a.bans().await, Ok((9, vec![ban])));
+    assert_eq!(a.all_revocations().await, Ok((9, vec![ban])));
     assert!(a.gateways().await.unwrap().contains(&card));
     for scope in [Scope::Prefix("d"), Scope::User(&entry.user), Scope::Lease(&entry.lease)] {
         assert_eq!(a.list(scope).await, std::slice::from_ref(&room));
@@ -130,7 +124,7 @@ async fn literals_are_understood(tail: &str, field: &str) {
 
     // The scripts read them too.
     assert_eq!(a.put(&room, &entry).await + a.put(&room, &a.entry(2, "ben")).await, 0);
-    assert_eq!(a.count(&room, Write::Kick(&entry.user)).await, 1);
+    assert_eq!(a.kick(&room, &entry.user).await.unwrap(), 1);
     assert_eq!(a.list(Scope::Lease(&entry.lease)).await, []);
 }
 
@@ -147,7 +141,7 @@ async fn fields_from_a_newer_release_are_passed_over() {
 #[tokio::test]
 async fn what_is_stored_starts_as_the_first_release_expects() {
     let ((rig, room, a), Meaning { entry, tombstone, .. }) = (start().await, meaning());
-    a.count(&room, Write::Changes(&RosterWrite { removals: vec![tombstone], ..puts([&entry]) })).await;
+    a.write(&room, &RosterWrite { removals: vec![tombstone], ..puts([&entry]) }).await.unwrap();
     let put_line: String = rig.redis().call(&["HGET", ROOM_KEY, "c000001"]).await;
     let gone_line: String = rig.redis().call(&["HGET", "test:{0}:gone:doc", "c000002"]).await;
     assert!(put_line.starts_with(PUT.trim_end_matches('}')), "{put_line}");
@@ -178,7 +172,7 @@ async fn malformed_messages_spoil_no_others() {
 
     let ops = vec![RosterOp::Remove(Tombstone { reason: Reason::Closed, ..tombstone })];
     let change = StoreEvent::Change(room, Change { before: 1, after: 2, request_motion: None, ops }.into());
-    assert_eq!(a.news().await, [change, StoreEvent::Bans { before: 1, after: 2, bans: vec![ban] }]);
+    assert_eq!(a.news().await, [change, StoreEvent::Revocations { before: 1, after: 2, revocations: vec![ban] }]);
 }
 
 #[tokio::test]
@@ -186,8 +180,8 @@ async fn a_malformed_entry_spoils_no_others_and_is_mended_or_swept() {
     let (rig, room, a) = start().await;
     let (dead, sound, mended) = (rig.gateway().await, a.entry(100, "asha"), a.entry(101, "ben"));
     let spoilt: Vec<_> = (0..NONSENSE.len()).map(|id| dead.entry(id, "chen")).collect();
-    dead.count(&room, Write::Changes(&puts(&spoilt))).await;
-    a.count(&room, Write::Changes(&puts([&sound, &mended]))).await;
+    dead.write(&room, &puts(&spoilt)).await.unwrap();
+    a.write(&room, &puts([&sound, &mended])).await.unwrap();
     for (entry, nonsense) in spoilt.iter().chain([&mended]).zip(NONSENSE.iter().cycle()) {
         let id = entry.id.as_str();
         run(&rig, &[&["HSET", ROOM_KEY, id, nonsense], &["HSET", "test:{0}:gone:doc", id, nonsense]]).await;
@@ -197,8 +191,8 @@ async fn a_malformed_entry_spoils_no_others_and_is_mended_or_swept() {
 
     assert_eq!(by_id(a.repair(&room, &puts([&sound, &mended])).await.unwrap().ops), [put(&sound), put(&mended)]);
     rig.run_out(&dead).await;
-    a.count(&room, Write::Expire(&dead.lease)).await;
-    assert_eq!(a.due(HOME, 10).await.unwrap(), []);
+    a.expire(&room, &dead.lease).await.unwrap();
+    assert_eq!(a.expired(HOME, 10).await.unwrap(), []);
     assert_eq!(a.list(Scope::User(&user("chen"))).await, []);
     for entry in [sound, mended] {
         assert_eq!(a.remove(&room, entry.tombstone(Reason::Closed)).await, 1);
@@ -211,9 +205,9 @@ async fn a_key_of_another_type_spoils_only_its_own_room() {
     let (rig, doc, a) = start().await;
     let (other, entry) = (room("other"), a.entry(1, "asha"));
     run(&rig, &[&["SET", ROOM_KEY, "nonsense"]]).await;
-    assert!(matches!(a.write(&doc, Write::Changes(&puts([&entry]))).await, Err(Error::Unreachable(_))));
+    assert!(matches!(a.write(&doc, &puts([&entry])).await, Err(Error::Unreachable(_))));
     assert_eq!(a.put(&other, &entry).await, 1);
-    let rosters = a.read(HOME, &[(doc, None), (other, None)], true).await.unwrap().whole().unwrap();
+    let rosters = a.read(HOME, &[(doc, None), (other, None)]).await.unwrap().into_complete().unwrap();
     assert_eq!(rosters[1].as_ref().unwrap().entries, [entry.into()]);
 }
 
@@ -228,9 +222,9 @@ async fn every_key_has_the_prefix_and_an_expiry_after_every_call() {
         }
     };
     rig.empty().await;
-    a.count(&room, Write::Hold(&bot, LONG)).await;
+    a.put_viewer(&room, &bot, LONG).await.unwrap().unwrap();
     check("a hold in an empty store").await;
-    a.count(&room, Write::Release(&bot.lease)).await;
+    a.remove_viewer(&room, &bot.lease).await.unwrap();
     check("a release").await;
     a.beat().await;
     check("a late renewal").await;
@@ -239,8 +233,8 @@ async fn every_key_has_the_prefix_and_an_expiry_after_every_call() {
     run(&rig, &[&["DEL", "test:{0}:users", "test:{0}:leases"]]).await;
     a.repair(&room, &puts([&entry])).await.unwrap();
     check("a repair of the indexes").await;
-    assert_eq!(a.count(&room, Write::Kick(&entry.user)).await, 1);
-    a.ban(&[meaning().ban]).await.unwrap();
+    assert_eq!(a.kick(&room, &entry.user).await.unwrap(), 1);
+    a.revoke(&[meaning().ban]).await.unwrap();
     check("a kick").await;
 }
 
@@ -250,7 +244,11 @@ async fn a_read_can_keep_an_occupied_room_from_expiring() {
     a.put(&room, &a.entry(1, "asha")).await;
     run(&rig, &[&["EXPIRE", ROOM_KEY, "100"]]).await;
     for keep in [false, true] {
-        a.read(HOME, &[(room.clone(), None)], keep).await.unwrap();
+        if keep {
+            a.versions(HOME, std::slice::from_ref(&room)).await.unwrap();
+        } else {
+            a.roster(&room).await;
+        }
         assert_eq!(rig.redis().call::<i64>(&["TTL", ROOM_KEY]).await > 3600, keep);
     }
 }

@@ -51,20 +51,19 @@ impl<'a> Run<'a> {
         let id = 100 + USERS.iter().position(|it| *it == of).unwrap() * 100 + rng.usize(..6);
         let bot = Arc::new(Entry { revision: rng.u64(..3), ..Entry::clone(&viewer(id, of, &room)) });
 
-        let write = async |write| format!("{write:?}: {:?}", gateway.write(&room, write).await);
         let outcome = match rng.u8(..40) {
-            0..16 => write(Write::Changes(&changes)).await,
+            0..16 => format!("write: {:?}", gateway.write(&room, &changes).await),
             16..20 => format!("{:?}", gateway.repair(&room, &changes).await.map(|it| by_id(it.ops))),
-            20..24 => write(Write::Hold(&bot, LONG)).await,
+            20..24 => format!("put_viewer: {:?}", gateway.put_viewer(&room, &bot, LONG).await),
             24..27 => {
-                let outcome = write(Write::Hold(&bot, ms(1))).await;
+                let outcome = format!("put_viewer: {:?}", gateway.put_viewer(&room, &bot, ms(1)).await);
                 outlast_a_millisecond().await;
                 outcome
             }
-            27..29 => write(Write::Release(&bot.lease)).await,
-            29..31 => write(Write::Kick(&bot.user)).await,
-            31..34 => write(Write::Expire(&bot.lease)).await,
-            34..39 => write(Write::Expire(&other.lease)).await,
+            27..29 => format!("remove_viewer: {:?}", gateway.remove_viewer(&room, &bot.lease).await),
+            29..31 => format!("kick: {:?}", gateway.kick(&room, &bot.user).await),
+            31..34 => format!("expire: {:?}", gateway.expire(&room, &bot.lease).await),
+            34..39 => format!("expire: {:?}", gateway.expire(&room, &other.lease).await),
             _ => {
                 self.rig.run_out(gateway).await;
                 self.gateways.push(self.rig.gateway().await);
@@ -73,10 +72,11 @@ impl<'a> Run<'a> {
         };
 
         let observer = &self.observer;
-        let (renewed, mut due) = (observer.beat().await, observer.due(HOME, 100).await.unwrap());
+        let (renewed, mut due) =
+            (Renewed { unix_ms: 0, ..observer.beat().await }, observer.expired(HOME, 100).await.unwrap());
         due.sort();
         let mut seen = vec![outcome, format!("{renewed:?} {due:?}"), format!("{:?}", observer.stored(&room).await)];
-        seen.push(format!("{:?}", observer.find(&room, &bot.lease).await));
+        seen.push(format!("{:?}", observer.find_viewer(&room, &bot.lease).await));
         let leases = self.gateways.iter().map(|gateway| Scope::Lease(&gateway.lease));
         for scope in leases.chain([Scope::Prefix(""), Scope::User(&bot.user)]) {
             seen.push(format!("{scope:?}: {:?}", observer.list(scope).await));

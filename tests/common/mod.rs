@@ -1,4 +1,8 @@
 //! What the tests stand on: processes, clients, tokens and waiting.
+//!
+//! Each test target has a symbolic link to this folder, so that `mod common;` finds it.
+
+#![allow(dead_code, unused_imports, unused_macros, reason = "each test target uses only a part")]
 
 mod client;
 mod gateway;

@@ -22,11 +22,11 @@ async fn a_gateway_that_renews_in_time_stays_settled(kind: Kind) {
     let rig = Rig::start(kind).await;
     let a = rig.connect(|_| {}).await;
     assert!(!a.is_settled().await);
-    let sound = Renewed { lapsed: false, recovers_in: Duration::ZERO, due: false, bans: 0 };
-    assert_eq!(a.beat().await, sound);
+    let sound = Renewed { lapsed: false, recovers_in: Duration::ZERO, any_expired: false, revocations: 0, unix_ms: 0 };
+    assert_eq!(Renewed { unix_ms: 0, ..a.beat().await }, sound);
     rig.age(&a, LONG * 6 / 10).await;
     assert!(a.is_settled().await);
-    assert_eq!(a.beat().await, sound);
+    assert_eq!(Renewed { unix_ms: 0, ..a.beat().await }, sound);
 }
 
 async fn a_lease_that_is_gone_overdue_or_rolled_back_unsettles_its_gateway(kind: Kind) {
@@ -47,7 +47,7 @@ async fn a_lease_that_is_gone_overdue_or_rolled_back_unsettles_its_gateway(kind:
         let (entry, leaving) = (a.entry(id, "asha"), a.entry(9, "ben").tombstone(Reason::Closed));
         let changes = RosterWrite { removals: vec![leaving], ..puts([&entry]) };
         assert!(!a.is_settled().await, "{mishap}");
-        assert_eq!(a.write(&room, Write::Changes(&changes)).await, Err(Error::Recovering), "{mishap}");
+        assert_eq!(a.write(&room, &changes).await, Err(Error::Recovering), "{mishap}");
         assert_eq!(a.repair(&room, &changes).await.err(), Some(Error::Recovering), "{mishap}");
         assert_eq!(a.repair(&room, &puts([])).await.unwrap().recovers_in, LONG, "{mishap}");
         assert_eq!(a.remove(&room, leaving).await, 1, "{mishap}: a removal alone needs no lease");
@@ -61,7 +61,7 @@ async fn a_lease_that_is_gone_overdue_or_rolled_back_unsettles_its_gateway(kind:
 
 async fn an_unsettled_gateway_settles_after_its_time(kind: Kind) {
     let (rig, unsettled) = (Rig::start(kind).await, ms(600));
-    let a = rig.connect(|tenant| tenant.unsettled = unsettled).await;
+    let a = rig.connect(|tenant| tenant.recovery = unsettled).await;
     a.beat().await;
     rig.empty().await;
     let start = Instant::now();
@@ -77,9 +77,9 @@ async fn an_unsettled_gateway_sweeps_nobody(kind: Kind) {
     rig.run_out(&a).await;
     rig.run_out(&b).await;
 
-    assert_eq!(b.count(&room, Write::Expire(&a.lease)).await, 0);
+    assert_eq!(b.expire(&room, &a.lease).await.unwrap(), 0);
     b.beat().await;
-    assert_eq!(b.count(&room, Write::Expire(&a.lease)).await, 0);
+    assert_eq!(b.expire(&room, &a.lease).await.unwrap(), 0);
     assert_eq!(b.stored(&room).await, [put(&entry)]);
 }
 
@@ -113,17 +113,17 @@ async fn racing_sweepers_expire_each_entry_once(kind: Kind) {
     let (rig, room) = (Rig::start(kind).await, room("doc"));
     let (dead, sweepers) = (rig.gateway().await, join_all((0..4).map(|_| rig.gateway_in(&room))).await);
     let (entries, survivor) = ([1, 2, 3].map(|id| dead.entry(id, "asha")), sweepers[0].entry(4, "asha"));
-    dead.count(&room, Write::Changes(&puts(&entries))).await;
+    dead.write(&room, &puts(&entries)).await.unwrap();
     sweepers[0].put(&room, &survivor).await;
     rig.run_out(&dead).await;
     for sweeper in &sweepers {
         sweeper.news().await;
-        assert!(sweeper.beat().await.due);
-        assert_eq!(sweeper.due(HOME, 10).await.unwrap(), [(dead.lease.clone(), room.clone())]);
+        assert!(sweeper.beat().await.any_expired);
+        assert_eq!(sweeper.expired(HOME, 10).await.unwrap(), [(dead.lease.clone(), room.clone())]);
     }
 
-    let counts = join_all(sweepers.iter().map(|sweeper| sweeper.count(&room, Write::Expire(&dead.lease)))).await;
-    assert_eq!(counts.iter().sum::<usize>(), 3);
+    let counts = join_all(sweepers.iter().map(|sweeper| sweeper.expire(&room, &dead.lease))).await;
+    assert_eq!(counts.into_iter().map(Result::unwrap).sum::<usize>(), 3);
     for sweeper in &sweepers {
         assert_eq!(by_id(sweeper.ops().await), entries.each_ref().map(|entry| gone(entry, Reason::Expired)));
     }
@@ -135,24 +135,24 @@ async fn a_live_lease_is_never_expired(kind: Kind) {
     let (a, b) = (rig.gateway().await, rig.gateway().await);
     a.put(&room, &a.entry(1, "asha")).await;
     rig.age(&a, LONG / 10).await;
-    assert_eq!(b.due(HOME, 10).await.unwrap(), []);
-    assert_eq!(b.count(&room, Write::Expire(&a.lease)).await, 0);
+    assert_eq!(b.expired(HOME, 10).await.unwrap(), []);
+    assert_eq!(b.expire(&room, &a.lease).await.unwrap(), 0);
 
     rig.run_out(&a).await;
-    assert_eq!(b.due(HOME, 10).await.unwrap().len(), 1);
+    assert_eq!(b.expired(HOME, 10).await.unwrap().len(), 1);
     a.beat().await;
-    assert_eq!(b.count(&room, Write::Expire(&a.lease)).await, 0, "it was renewed after it was found due");
+    assert_eq!(b.expire(&room, &a.lease).await.unwrap(), 0, "it was renewed after it was found due");
 }
 
 async fn a_lease_is_expired_in_chunks(kind: Kind) {
     let (rig, room) = (Rig::start(kind).await, room("doc"));
     let (dead, b) = (rig.gateway().await, rig.gateway().await);
     let entries: Vec<_> = (0..CHUNK + 7).map(|id| dead.entry(id, &format!("user {id}"))).collect();
-    dead.count(&room, Write::Changes(&puts(&entries))).await;
+    dead.write(&room, &puts(&entries)).await.unwrap();
     rig.run_out(&dead).await;
     for count in [CHUNK, 7, 0] {
-        assert_eq!(b.due(HOME, 10).await.unwrap().len(), count.min(1));
-        assert_eq!(b.count(&room, Write::Expire(&dead.lease)).await, count);
+        assert_eq!(b.expired(HOME, 10).await.unwrap().len(), count.min(1));
+        assert_eq!(b.expire(&room, &dead.lease).await.unwrap(), count);
     }
     assert_eq!(b.list(Scope::Prefix("")).await, []);
 }
@@ -162,19 +162,19 @@ async fn due_keeps_to_its_limit_and_forgets_leases_that_hold_nothing(kind: Kind)
     let (idle, dead, b) = (rig.gateway().await, rig.gateway().await, rig.gateway().await);
     let due = ["a", "b", "c"].map(|id| (dead.lease.clone(), room(id)));
     for (_, room) in &due {
-        dead.count(room, Write::Changes(&puts(&[dead.entry(1, "asha"), dead.entry(2, "ben")]))).await;
+        dead.write(room, &puts(&[dead.entry(1, "asha"), dead.entry(2, "ben")])).await.unwrap();
     }
     rig.run_out(&idle).await;
     rig.run_out(&dead).await;
 
-    assert_eq!(b.due(HOME, 2).await.unwrap(), due[..2]);
-    assert_eq!(b.due(HOME, 9).await.unwrap(), due);
+    assert_eq!(b.expired(HOME, 2).await.unwrap(), due[..2]);
+    assert_eq!(b.expired(HOME, 9).await.unwrap(), due);
     for (lease, room) in &due {
-        b.count(room, Write::Expire(lease)).await;
+        b.expire(room, lease).await.unwrap();
     }
-    assert!(b.beat().await.due);
-    assert_eq!(b.due(HOME, 9).await.unwrap(), []);
-    assert!(!b.beat().await.due);
+    assert!(b.beat().await.any_expired);
+    assert_eq!(b.expired(HOME, 9).await.unwrap(), []);
+    assert!(!b.beat().await.any_expired);
 }
 
 async fn only_live_gateways_are_listed_each_with_its_latest_card(kind: Kind) {

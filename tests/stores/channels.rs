@@ -20,11 +20,11 @@ fn batch(from: Option<(&Gateway, u64)>) -> Batch {
 async fn a_renewal_is_echoed_to_its_own_gateway_alone(kind: Kind) {
     let rig = Rig::start(kind).await;
     let (a, b) = (rig.connect(|_| {}).await, rig.connect(|_| {}).await);
-    a.attend(HOME).await.unwrap();
+    a.connect(HOME).await.unwrap();
     for (gateway, beat) in [(&a, 1), (&b, 2), (&a, 3)] {
         gateway.renew(HOME, beat, &gateway.card).await.unwrap();
     }
-    let echoes = [1, 3].map(|beat| StoreEvent::Echo { partition: HOME, beat });
+    let echoes = [1, 3].map(|beat| StoreEvent::Echo { partition: HOME, sequence: beat });
     eventually("the echoes", async || a.heard.lock().contains(&echoes[1])).await;
     assert_eq!(*a.heard.lock(), echoes);
 }
@@ -118,10 +118,10 @@ async fn a_lost_connection_to_redis_is_a_gap_that_attending_ends() {
     let a = rig.gateway_in(&room).await;
     rig.redis().call::<()>(&["CLIENT", "KILL", "TYPE", "pubsub"]).await;
     eventually("the gap", async || a.heard.lock().contains(&StoreEvent::Gap { partition: HOME })).await;
-    assert!(matches!(a.bans().await, Err(Error::Unreachable(_))));
+    assert!(matches!(a.all_revocations().await, Err(Error::Unreachable(_))));
 
     a.heard.lock().clear();
-    a.attend(HOME).await.unwrap();
+    a.connect(HOME).await.unwrap();
     a.subscribe(&room, Channel::Roster).await.unwrap();
     rig.redis().call::<()>(&["SCRIPT", "FLUSH"]).await;
     a.put(&room, &a.entry(1, "asha")).await;
