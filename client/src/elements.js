@@ -4,8 +4,9 @@ import { PresenceActivity } from './elements/activity.js'
 import { PresenceAvatars } from './elements/avatars.js'
 import { PresenceBadge } from './elements/badge.js'
 import { PresenceCarets } from './elements/carets.js'
-import { PresenceProvider, PresenceRoom } from './elements/context.js'
 import { PresenceCursors } from './elements/cursors.js'
+import { PresenceProvider } from './elements/provider.js'
+import { PresenceRoom } from './elements/room.js'
 
 // Containers first: the rest look for them as they start.
 const elements = {

@@ -11,8 +11,8 @@ import {
   useState,
   useSyncExternalStore,
 } from 'react'
-import { NOBODY_YET } from './people.js'
-import { equal } from './store.js'
+import { NOBODY_YET } from './core/people.js'
+import { equal } from './util/equal.js'
 /** @import { Context, ReactElement, ReactNode } from 'react' */
 /** @import { Client, Filter, Peer, Presence, Room, Store, Viewers } from './types.js' */
 

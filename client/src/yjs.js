@@ -1,6 +1,7 @@
 // Carries Yjs awareness in the room's `selection`. It imports nothing of Yjs, so a page needs no import map.
 
-import { all, equal, listen } from './store.js'
+import { equal } from './util/equal.js'
+import { all, listen } from './util/listen.js'
 /** @import { Awareness } from 'y-protocols/awareness' */
 /** @import { Off, Peer, Room } from './types.js' */
 

@@ -45,7 +45,7 @@ const svelte = {
 async function bundle(entry) {
   const options = { absWorkingDir: consumer, entryPoints: [entry], bundle: true, format: 'esm', plugins: [svelte] }
   const { outputFiles, metafile } = await build({ ...options, write: false, metafile: true })
-  assert.ok('node_modules/presenced/src/client.js' in metafile.inputs, 'the installed package is the one bundled')
+  assert.ok('node_modules/presenced/src/core/client.js' in metafile.inputs, 'the installed package is the one bundled')
   const script = world.serve(outputFiles[0].text, { 'content-type': 'text/javascript' })
 
   return async (name, claims, prepare) => {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { smoothers } from '../src/smoothing.js'
+import { smoothers } from '../src/cursors/smoothing.js'
 
 const tick = 50
 /** Positions that arrive once a tick from time 0. */

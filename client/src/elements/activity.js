@@ -1,6 +1,6 @@
-import { all, listen } from '../store.js'
-import { PresenceView } from './context.js'
+import { all, listen } from '../util/listen.js'
 import { h, setText } from './dom.js'
+import { PresenceView } from './view.js'
 /** @import { Room } from '../types.js' */
 
 /**

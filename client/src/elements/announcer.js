@@ -1,8 +1,8 @@
 // What a screen reader is told. Each batch compares the room with how it last was,
 // so somebody who comes and goes within one is never mentioned.
 
-import { missingFrom } from '../people.js'
-import { all } from '../store.js'
+import { missingFrom } from '../core/people.js'
+import { all } from '../util/listen.js'
 import { h } from './dom.js'
 import { labels } from './labels.js'
 /** @import { Off, Room, Viewer } from '../types.js' */

@@ -1,9 +1,9 @@
-import { byArrival, toViewer } from '../people.js'
+import { byArrival, toViewer } from '../core/people.js'
 import { announce } from './announcer.js'
-import { PresenceView } from './context.js'
 import { h, personList, setText, stylesheet } from './dom.js'
 import { createFace, details, faceStyle } from './face.js'
 import { labels } from './labels.js'
+import { PresenceView } from './view.js'
 /** @import { Room, Viewer } from '../types.js' */
 
 const style = stylesheet(`

@@ -1,7 +1,7 @@
-import { byArrival } from '../people.js'
-import { PresenceView } from './context.js'
+import { byArrival } from '../core/people.js'
 import { h, personList, setText, stylesheet } from './dom.js'
 import { createFace, faceStyle } from './face.js'
+import { PresenceView } from './view.js'
 
 const style = stylesheet(`
   :host { --size: var(--presence-size, 24px); position: relative; display: inline-flex; align-items: center; gap: 0.5em; vertical-align: middle }

@@ -1,9 +1,9 @@
-import { trackCaret } from '../caret.js'
-import { listen } from '../store.js'
-import { PresenceView } from './context.js'
+import { trackCaret } from '../cursors/caret.js'
+import { listen } from '../util/listen.js'
 import { h, personList, setText, stylesheet } from './dom.js'
 import { paint } from './face.js'
 import { labels } from './labels.js'
+import { PresenceView } from './view.js'
 /** @import { Peer } from '../types.js' */
 
 /** What an invisible copy of the text needs, to wrap exactly as the field does. */

@@ -1,6 +1,6 @@
 // One person's cursor: a pointer with a name while in view, and otherwise an arrow at the edge.
 
-import { initials } from '../people.js'
+import { initials } from '../core/appearance.js'
 import { h, icon, setText, stylesheet } from './dom.js'
 import { paint } from './face.js'
 import { labels } from './labels.js'

@@ -1,10 +1,12 @@
-import { trackPointer } from '../pointer.js'
-import { equal, listen } from '../store.js'
-import { PresenceRoom, PresenceView } from './context.js'
+import { trackPointer } from '../cursors/pointer.js'
+import { equal } from '../util/equal.js'
+import { listen } from '../util/listen.js'
+import { Lens } from './camera-controller.js'
 import { createCursorView, cursorStyle } from './cursor-view.js'
 import { h, personList, setText, stylesheet } from './dom.js'
 import { paint } from './face.js'
-import { Lens } from './lens.js'
+import { PresenceRoom } from './room.js'
+import { PresenceView } from './view.js'
 /** @import { Camera, Cursor, Off, Peer, Point, Rect, Room, Smoothing, Viewer } from '../types.js' */
 
 const style = stylesheet(`

@@ -1,6 +1,6 @@
 // A person's face: a picture or initials on their colour, dimmed when idle and badged when away.
 
-import { initials, textColor } from '../people.js'
+import { initials, textColor } from '../core/appearance.js'
 import { h, icon, stylesheet } from './dom.js'
 import { labels } from './labels.js'
 /** @import { Profile } from '../types.js' */

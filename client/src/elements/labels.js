@@ -1,6 +1,6 @@
 // Every word that the elements show or speak.
 
-import { createStore } from '../store.js'
+import { createStore } from '../util/store.js'
 
 /** @type {(names: string[], count: number) => string} Up to two by name, and more by number. */
 const who = (names, count) => (count <= 2 && names.length === count ? names.join(' and ') : `${count} people`)

@@ -1,5 +1,5 @@
-import { all, listen } from './store.js'
-/** @import { Off, Room } from './types.js' */
+import { all, listen } from '../util/listen.js'
+/** @import { Off, Room } from '../types.js' */
 
 /**
  * Shares a text field's caret as `selection: { field, start, end }`, only while the field has focus.

@@ -1,9 +1,9 @@
 // `room.viewers()`: from the roster in a small room; in a crowd, from the summary or a watch.
 
+import { createStore } from '../util/store.js'
 import { groupPeople, NOBODY_YET } from './people.js'
-import { createStore } from './store.js'
 /** @import { Members } from './members.js' */
-/** @import { Filter, Off, Store, Viewer, Viewers } from './types.js' */
+/** @import { Filter, Off, Store, Viewer, Viewers } from '../types.js' */
 
 /** A crowd's summary lists eight people, of whom I may be one. */
 const SUMMARY_LISTS = 7

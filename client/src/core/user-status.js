@@ -1,5 +1,6 @@
-import { all, createStore, listen } from './store.js'
-/** @import { Status, Store } from './types.js' */
+import { all, listen } from '../util/listen.js'
+import { createStore } from '../util/store.js'
+/** @import { Status, Store } from '../types.js' */
 
 /**
  * My status: away while the tab is hidden, idle after a time without input, else active.

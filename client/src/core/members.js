@@ -1,7 +1,7 @@
 // The room as the server has told it. Pure: events and the time go in, and no timer or socket is touched.
 
-import { equal } from './store.js'
-/** @import { Peer, Point, Status, Summary } from './types.js' */
+import { equal } from '../util/equal.js'
+/** @import { Peer, Point, Status, Summary } from '../types.js' */
 
 /**
  * @typedef {object} Member

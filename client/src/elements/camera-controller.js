@@ -1,10 +1,10 @@
 // What part of a document an element shows, and how to change it: through the application's camera
 // if it has one, and otherwise by scrolling.
 
-import { animate, prefersStillness } from '../cursors.js'
-import { fitCamera, measure, NO_CAMERA } from '../pointer.js'
-import { easedShare } from '../smoothing.js'
-import { equal } from '../store.js'
+import { animate, prefersStillness } from '../cursors/animation.js'
+import { fitCamera, measure, NO_CAMERA } from '../cursors/camera.js'
+import { easedShare } from '../cursors/smoothing.js'
+import { equal } from '../util/equal.js'
 /** @import { Camera, Point, Rect } from '../types.js' */
 
 export class Lens {

@@ -1,8 +1,9 @@
 // Following one connection's viewport, and telling the room my own.
 
-import { createStore, equal, notify } from './store.js'
-/** @import { Members } from './members.js' */
-/** @import { Peer, Rect, Room } from './types.js' */
+import { equal } from '../util/equal.js'
+import { createStore, notify } from '../util/store.js'
+/** @import { Members } from '../core/members.js' */
+/** @import { Peer, Rect, Room } from '../types.js' */
 
 /** In a crowd the server shows whomever I follow within half a second, unless they have gone. */
 const SHOWN_WITHIN = 2000

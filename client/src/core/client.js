@@ -1,7 +1,7 @@
-import { createAttention } from './attention.js'
 import { openRoom } from './room.js'
+import { createAttention } from './user-status.js'
 import { createWatches } from './watch.js'
-/** @import { Client, ClientOptions, Room } from './types.js' */
+/** @import { Client, ClientOptions, Room } from '../types.js' */
 
 const IDLE_AFTER = 3 * 60_000
 

@@ -1,37 +1,13 @@
 // Cursors live here, outside every store: one animation loop for the whole page, which stops at rest.
 
+import { createSignal, notify } from '../util/store.js'
+import { animate, prefersStillness } from './animation.js'
 import { LONGEST_STEP, smoothers } from './smoothing.js'
-import { createSignal, notify } from './store.js'
-/** @import { Member, Members } from './members.js' */
-/** @import { Cursor, Room } from './types.js' */
+/** @import { Member, Members } from '../core/members.js' */
+/** @import { Cursor, Room } from '../types.js' */
+/** @import { Animation } from './animation.js' */
 
 const FADE = 200
-
-/** @typedef {(now: number, elapsed: number) => boolean} Animation Draws a frame, and says whether it needs another. */
-
-/** @type {Set<Animation>} */
-const running = new Set()
-let scheduled = false
-
-/** @param {Animation} animation */
-export function animate(animation) {
-  running.add(animation)
-  if (!scheduled) requestFrame(performance.now())
-}
-
-/** @param {number} previous */
-function requestFrame(previous) {
-  scheduled = true
-  requestAnimationFrame((now) => {
-    for (const animation of running) if (!animation(now, Math.max(0, now - previous))) running.delete(animation)
-    scheduled = false
-    if (running.size) requestFrame(now)
-  })
-}
-
-/** @type {MediaQueryList | undefined} */
-let motionQuery
-export const prefersStillness = () => (motionQuery ??= matchMedia('(prefers-reduced-motion: reduce)')).matches
 
 /** @param {Members} members */
 export function createCursors(members) {

@@ -1,10 +1,10 @@
 // Who is in rooms that I have not joined. Rows with equal filters share a socket.
 
+import { createStore } from '../util/store.js'
 import { NOBODY_YET } from './people.js'
 import { openSocket } from './socket.js'
-import { createStore } from './store.js'
 /** @import { Server, Socket } from './socket.js' */
-/** @import { Client, Filter, PresenceError, Viewers } from './types.js' */
+/** @import { Client, Filter, PresenceError, Viewers } from '../types.js' */
 
 /** @typedef {ReturnType<typeof createStore<Viewers>>} Row */
 

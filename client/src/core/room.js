@@ -1,15 +1,15 @@
 // One joined room: wires the socket, my entry and the room's members into the public `Room`.
 
-import { createCursors } from './cursors.js'
-import { createFollower } from './follow.js'
+import { createFollower } from '../cursors/follow.js'
+import { createCursors } from '../cursors/remote-cursors.js'
+import { createSignal, createStore } from '../util/store.js'
 import { Members } from './members.js'
 import { createOutbox } from './outbox.js'
 import { groupPeople, missingFrom } from './people.js'
 import { openSocket } from './socket.js'
-import { createSignal, createStore } from './store.js'
 import { createViewers } from './viewers.js'
 /** @import { Server } from './socket.js' */
-/** @import { Client, Peer, Point, Room, Status, Store, Summary, Viewer, Viewers } from './types.js' */
+/** @import { Client, Peer, Point, Room, Status, Store, Summary, Viewer, Viewers } from '../types.js' */
 
 const TYPING_LASTS = 1500
 

@@ -1,7 +1,7 @@
 // Where to draw a cursor between the positions that arrive. Pure functions of time.
 
-/** @import { Member } from './members.js' */
-/** @import { Point, Smoothing } from './types.js' */
+/** @import { Member } from '../core/members.js' */
+/** @import { Point, Smoothing } from '../types.js' */
 
 /** @typedef {{ now: number, elapsed: number, tick: number }} Frame */
 /** @typedef {(drawn: Point, trail: Member['trail'], frame: Frame) => Point & { moving: boolean }} Smoother */

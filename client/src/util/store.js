@@ -1,18 +1,5 @@
-/** @import { Off, Store } from './types.js' */
-
-/**
- * Whether two JSON values are the same.
- * @param {any} a
- * @param {any} b
- * @returns {boolean}
- */
-export function equal(a, b) {
-  if (Object.is(a, b)) return true
-  if (!a || !b || typeof a !== 'object' || Object.getPrototypeOf(a) !== Object.getPrototypeOf(b)) return false
-  if (!Array.isArray(a) && Object.getPrototypeOf(a) !== Object.prototype) return false
-  const keys = Object.keys(a)
-  return keys.length === Object.keys(b).length && keys.every((key) => key in b && equal(a[key], b[key]))
-}
+import { equal } from './equal.js'
+/** @import { Off, Store } from '../types.js' */
 
 /**
  * Runs the application's code, so that its failure is reported and stops nothing of ours.
@@ -79,23 +66,4 @@ export function createStore(value, start) {
       }
     },
   }
-}
-
-/** @type {(...offs: (Off | undefined)[]) => Off} */
-export const all =
-  (...offs) =>
-  () =>
-    offs.forEach((off) => off?.())
-
-/**
- * Listens to DOM events before the page can stop them. Outside a browser there is no target, and nothing to hear.
- * @param {EventTarget | undefined} target
- * @param {string} types Separated by spaces.
- * @param {(event: any) => void} run
- * @returns {Off}
- */
-export function listen(target, types, run) {
-  const options = { capture: true, passive: true }
-  for (const type of types.split(' ')) target?.addEventListener(type, run, options)
-  return () => types.split(' ').forEach((type) => target?.removeEventListener(type, run, options))
 }

@@ -1,8 +1,9 @@
 // A connection that keeps coming back: tokens, heartbeats, close codes and the page's lifecycle.
 // It never reads the clock or a token's `exp`, so a wrong clock cannot mislead it.
 
-import { all, createStore, listen } from './store.js'
-/** @import { ClientOptions, ConnectionStatus, PresenceError, TokenNeed } from './types.js' */
+import { all, listen } from '../util/listen.js'
+import { createStore } from '../util/store.js'
+/** @import { ClientOptions, ConnectionStatus, PresenceError, TokenNeed } from '../types.js' */
 
 /** Six tries fit in the server's 8 s of grace. */
 const FIRST_RETRY = 200
