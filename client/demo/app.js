@@ -29,8 +29,8 @@ function route() {
 addEventListener('hashchange', route)
 route()
 
-const PARTY = 5
-const MOST = 20
+const PEOPLE_PER_CLICK = 5
+const MAX_PEOPLE = 20
 const invite = document.getElementById('invite')
 const dismiss = document.getElementById('dismiss')
 let simulator
@@ -42,10 +42,10 @@ function simulate(count) {
   dismiss.value = count
   dismiss.textContent = `Remove ${count}`
   dismiss.hidden = !count
-  invite.disabled = count >= MOST
+  invite.disabled = count >= MAX_PEOPLE
 }
 
-invite.onclick = () => simulate(Number(dismiss.value) + PARTY)
+invite.onclick = () => simulate(Number(dismiss.value) + PEOPLE_PER_CLICK)
 dismiss.onclick = () => {
   simulate(0)
   invite.focus()

@@ -11,8 +11,9 @@ export function showBoard(parent) {
   const size = () => ({ width: canvas.clientWidth, height: canvas.clientHeight })
   const notes = drawFrames(world)
 
-  function look(camera) {
-    const { x, y, zoom } = (cursors.camera = camera)
+  function setCamera(camera) {
+    cursors.camera = camera
+    const { x, y, zoom } = camera
     world.style.transform = `scale(${zoom}) translate(${-x}px, ${-y}px)`
     canvas.style.backgroundSize = `${28 * zoom}px ${28 * zoom}px`
     canvas.style.backgroundPosition = `${-x * zoom}px ${-y * zoom}px`
@@ -23,16 +24,24 @@ export function showBoard(parent) {
   function move({ dx = 0, dy = 0, scale = 1, about = { x: size().width / 2, y: size().height / 2 } }) {
     const { x, y, zoom } = cursors.camera
     const next = Math.min(4, Math.max(0.2, zoom * scale))
-    look({ x: x + (about.x - dx) / zoom - about.x / next, y: y + (about.y - dy) / zoom - about.y / next, zoom: next })
+    setCamera({
+      x: x + (about.x - dx) / zoom - about.x / next,
+      y: y + (about.y - dy) / zoom - about.y / next,
+      zoom: next,
+    })
   }
 
-  const goHome = () => look(fitCamera(size().width > 700 ? HOME : { x: -20, y: 0, width: 520, height: 520 }, size()))
-  goHome()
+  function zoomToFit() {
+    const view = size().width > 700 ? HOME : { x: -20, y: 0, width: 520, height: 520 }
+    setCamera(fitCamera(view, size()))
+  }
+
+  zoomToFit()
   onPanAndZoom(canvas, move)
-  cursors.addEventListener('presence-camera', ({ detail }) => look(detail))
+  cursors.addEventListener('presence-camera', ({ detail }) => setCamera(detail))
   page.querySelector('#zoom-in').onclick = () => move({ scale: 1.25 })
   page.querySelector('#zoom-out').onclick = () => move({ scale: 0.8 })
-  page.querySelector('#zoom-fit').onclick = goHome
+  page.querySelector('#zoom-fit').onclick = zoomToFit
   page.querySelector('#smoothing').onchange = ({ target }) => cursors.setAttribute('smoothing', target.value)
   for (const box of page.querySelectorAll('[data-hides]')) {
     box.onchange = () => cursors.toggleAttribute(box.dataset.hides, !box.checked)
@@ -65,7 +74,7 @@ function drawFrames(world) {
     place(create('div', { className: 'frame' }), frame).append(title)
     for (const note of frame.notes) {
       const node = create('button', { className: `note ${note.tint}`, textContent: note.text, value: note.id })
-      node.append(create('span', { className: 'holder' }))
+      node.append(create('span', { className: 'selected-by' }))
       node.style.rotate = `${note.tilt}deg`
       notes.set(note.id, place(node, { ...note, ...NOTE }))
     }
@@ -82,16 +91,16 @@ function shareSelections(room, canvas, notes) {
     const me = room.self.get()
     for (const [id, node] of notes) {
       const mine = me?.selection === id
-      const holders = [...(mine ? [me] : []), ...room.others.get().filter(({ selection }) => selection === id)]
-      const [first] = holders
+      const selecting = [...(mine ? [me] : []), ...room.others.get().filter(({ selection }) => selection === id)]
+      const [first] = selecting
       node.ariaPressed = String(mine)
-      node.classList.toggle('held', Boolean(first))
+      node.classList.toggle('selected', Boolean(first))
       node.lastChild.textContent = first
-        ? `${mine ? 'You' : first.name}${holders[1] ? ` +${holders.length - 1}` : ''}`
+        ? `${mine ? 'You' : first.name}${selecting[1] ? ` +${selecting.length - 1}` : ''}`
         : ''
       if (!first) continue
-      node.style.setProperty('--holder', first.color)
-      node.style.setProperty('--on-holder', textColor(first.color))
+      node.style.setProperty('--selected-by', first.color)
+      node.style.setProperty('--on-selected-by', textColor(first.color))
     }
   }
   room.self.subscribe(draw)

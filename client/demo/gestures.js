@@ -10,7 +10,7 @@ const KEYS = {
   '-': { scale: 0.8 },
 }
 /** A press that moves fewer pixels than this is a click. */
-const SLOP = 4
+const DRAG_THRESHOLD = 4
 
 export function onPanAndZoom(canvas, move) {
   const pressed = new Map()
@@ -20,7 +20,7 @@ export function onPanAndZoom(canvas, move) {
     return { x: clientX - left, y: clientY - top }
   }
 
-  function grip() {
+  function centreAndSpread() {
     const [a, b = a] = pressed.values()
     return { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2, spread: Math.hypot(a.x - b.x, a.y - b.y) || 1 }
   }
@@ -30,15 +30,17 @@ export function onPanAndZoom(canvas, move) {
     dragged = false
     if (event.button !== 2) pressed.set(event.pointerId, locate(event))
   }
-  canvas.onpointerup = canvas.onpointercancel = canvas.onpointerleave = ({ pointerId }) => pressed.delete(pointerId)
+  for (const type of ['pointerup', 'pointercancel', 'pointerleave']) {
+    canvas.addEventListener(type, ({ pointerId }) => pressed.delete(pointerId))
+  }
   canvas.onpointermove = (event) => {
     const [from, to] = [pressed.get(event.pointerId), locate(event)]
-    if (!from || (!dragged && Math.hypot(to.x - from.x, to.y - from.y) < SLOP)) return
+    if (!from || (!dragged && Math.hypot(to.x - from.x, to.y - from.y) < DRAG_THRESHOLD)) return
     dragged = true
     canvas.setPointerCapture(event.pointerId)
-    const before = grip()
+    const before = centreAndSpread()
     pressed.set(event.pointerId, to)
-    const about = grip()
+    const about = centreAndSpread()
     move({ dx: about.x - before.x, dy: about.y - before.y, scale: about.spread / before.spread, about })
   }
   canvas.addEventListener('click', (event) => dragged && event.detail && event.stopImmediatePropagation())

@@ -20,11 +20,11 @@ function* board(client, index) {
     const bend = between(-0.25, 0.25)
     room.setViewport({ x: frame.x - 300, y: frame.y + HOME.y, width: 1000, height: 720 })
     for (let step = 1; step <= steps; step++) {
-      const share = (1 - Math.cos((Math.PI * step) / steps)) / 2
-      const aside = bend * Math.sin(Math.PI * share)
+      const progress = (1 - Math.cos((Math.PI * step) / steps)) / 2
+      const aside = bend * Math.sin(Math.PI * progress)
       at = {
-        x: Math.round(from.x + (to.x - from.x) * share - (to.y - from.y) * aside),
-        y: Math.round(from.y + (to.y - from.y) * share + (to.x - from.x) * aside),
+        x: Math.round(from.x + (to.x - from.x) * progress - (to.y - from.y) * aside),
+        y: Math.round(from.y + (to.y - from.y) * progress + (to.x - from.x) * aside),
       }
       room.setCursor(at)
       yield STEP

@@ -1,4 +1,4 @@
-// A worker that keeps as many simulated people about as it is told to, each on all three pages.
+// A worker that runs as many simulated people as it is told to, each on all three pages.
 
 import { createClient } from '../client/index.js'
 import { scenes, simulatePerson } from './simulate.js'

@@ -38,4 +38,4 @@ while (!interrupted && stops.length < count) {
   stops.push(simulatePerson(createClient({ url }), [scenes[page]], stops.length))
   await sleep(10)
 }
-if (!interrupted) console.log(`${count} simulated people are at ${url}#${page}. Press Ctrl-C to send them home.`)
+if (!interrupted) console.log(`${count} simulated people are at ${url}#${page}. Press Ctrl-C to remove them.`)

@@ -8,7 +8,7 @@ import { PresenceCursors } from './elements/cursors.js'
 import { PresenceProvider } from './elements/provider.js'
 import { PresenceRoom } from './elements/room.js'
 
-// Containers first: the rest look for them as they start.
+// The provider and the room are defined first, because the other elements look for them when they start.
 const elements = {
   'presence-provider': PresenceProvider,
   'presence-room': PresenceRoom,

@@ -11,7 +11,7 @@ import {
   useState,
   useSyncExternalStore,
 } from 'react'
-import { NOBODY_YET } from './core/people.js'
+import { LOADING } from './core/people.js'
 import { equal } from './util/equal.js'
 /** @import { Context, ReactElement, ReactNode } from 'react' */
 /** @import { Client, Filter, Peer, Presence, Room, Store, Viewers } from './types.js' */
@@ -43,7 +43,8 @@ export function RoomProvider({ room: id, initial, children }) {
 
   // A layout effect runs before the children's effects, whose first updates would otherwise find no room.
   useLayoutEffect(() => {
-    const joined = (latest.current = client.join(id, initial))
+    const joined = client.join(id, initial)
+    latest.current = joined
     setRoom(joined)
     return joined.leave
   }, [client, id])
@@ -104,7 +105,7 @@ export function useOthers(select = (others) => /** @type {T} */ (others)) {
 export function useViewers(filter) {
   const room = useRoom()
   const viewers = useMemo(() => room?.viewers(filter), [room, JSON.stringify(filter)])
-  return useStore(viewers, NOBODY_YET)
+  return useStore(viewers, LOADING)
 }
 
 /**
@@ -116,7 +117,7 @@ export function useViewers(filter) {
 export function useWatch(room, filter) {
   const client = useProvided(ClientContext, 'PresenceProvider')
   const viewers = useMemo(() => client.watch(room, filter), [client, room, JSON.stringify(filter)])
-  return useStore(viewers, NOBODY_YET)
+  return useStore(viewers, LOADING)
 }
 
 /**

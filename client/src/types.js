@@ -18,7 +18,7 @@
 
 /**
  * @typedef {object} Profile
- * @property {string} id A connection's id; for a person, that of their best connection.
+ * @property {string} id A connection's id; for a person, that of their most active connection.
  * @property {string} userId
  * @property {string} name
  * @property {string} color `#rrggbb`
@@ -35,7 +35,8 @@
 /**
  * One connection. Its cursor and viewport are left out, so that motion changes no store.
  * @typedef {Profile & {
- *   role: 'viewer' | 'editor' | 'presenter', selection?: unknown, data?: unknown, following?: string, spotlight?: boolean
+ *   role: 'viewer' | 'editor' | 'presenter',
+ *   selection?: unknown, data?: unknown, following?: string, spotlight?: boolean
  * }} Peer
  */
 
@@ -52,11 +53,11 @@
  * @property {number} more Those counted but not listed.
  * @property {Viewer[]} viewers
  * @property {'loading' | 'live' | 'stale' | 'forbidden'} state
- * @property {PresenceError} [error] Why a watch is `forbidden`.
+ * @property {PresenceError} [error] Why a watch is `forbidden`: a missing right, a bad id or a limit.
  */
 
 /**
- * A crowd at a glance. `count` and `top` include me.
+ * The counts that stand in for the full list in a crowd. `count` and `top` include me.
  * @typedef {object} Summary
  * @property {number} count
  * @property {Viewer[]} top
@@ -69,12 +70,13 @@
 /** @typedef {{ name: string, data?: unknown, by?: string, userId?: string }} RoomEvent */
 /** @typedef {{ code: string, message: string, field?: string }} PresenceError */
 /** @typedef {{ join: Viewer, leave: Viewer, event: RoomEvent, error: PresenceError }} RoomEvents */
-/** @typedef {{ rooms: string[], intent: 'join' | 'watch' }} TokenNeed */
+/** @typedef {{ rooms: string[], intent: 'join' | 'watch' }} TokenRequest */
+/** @typedef {TokenRequest} TokenNeed Another name for `TokenRequest`. */
 
 /**
  * @typedef {object} ClientOptions
  * @property {string} url The server's address, absolute or relative to the page.
- * @property {(need: TokenNeed) => Promise<string | null>} [getToken] `null` stops, and a throw is retried.
+ * @property {(request: TokenRequest) => Promise<string | null>} [getToken] `null` stops, and a throw is retried.
  *   Without it the client is a guest.
  * @property {string} [guest] A random string that makes a guest the same person on another page.
  * @property {number} [idleAfter] Milliseconds without input until `idle`; three minutes by default.
@@ -82,7 +84,7 @@
 
 /**
  * @typedef {object} Client
- * @property {(room: string, initial?: Presence) => Room} join Counted: joining twice opens one socket.
+ * @property {(room: string, initial?: Presence) => Room} join Reference-counted: two joins share a socket.
  * @property {(room: string, filter?: Filter) => Store<Viewers>} watch Who is in a room, without joining it.
  * @property {() => void} close Leaves every room and ends every watch.
  */
@@ -94,7 +96,7 @@
  * @property {Store<Peer[]>} others Every other connection; in a crowd, a sample.
  * @property {Store<Summary | null>} summary Set while the room is a crowd.
  * @property {(filter?: Filter) => Store<Viewers>} viewers People, without me.
- * @property {() => AsyncIterable<Viewer>} roster Everybody, me included, a page at a time.
+ * @property {() => AsyncIterable<Viewer>} roster Everybody once, me included, in the server's order.
  * @property {(patch: Presence) => void} updatePresence
  * @property {(name: string | null, options?: { clearAfter?: number }) => void} setActivity
  * @property {(point: Point | null) => void} setCursor

@@ -1,7 +1,7 @@
 // Carries Yjs awareness in the room's `selection`. It imports nothing of Yjs, so a page needs no import map.
 
 import { equal } from './util/equal.js'
-import { all, listen } from './util/listen.js'
+import { combine, listen } from './util/listen.js'
 /** @import { Awareness } from 'y-protocols/awareness' */
 /** @import { Off, Peer, Room } from './types.js' */
 
@@ -51,7 +51,7 @@ export function bindAwareness(room, awareness, { editor } = {}) {
       const next = { ...state, user: { name: peer.name, color: peer.color, colorLight: `${peer.color}33` } }
       if (equal(old, next)) continue
       awareness.states.set(id, next)
-      // The room says who has gone, so Yjs's own expiry must never come due.
+      // The room reports who has left, so `lastUpdated` is set such that Yjs never times a peer out.
       awareness.meta.set(id, { clock: (awareness.meta.get(id)?.clock ?? 0) + 1, lastUpdated: Infinity })
       change[old ? 'updated' : 'added'].push(id)
     }
@@ -66,7 +66,7 @@ export function bindAwareness(room, awareness, { editor } = {}) {
 
   awareness.on('change', send)
   send()
-  return all(
+  return combine(
     listen(globalThis.window, 'focus blur', () => queueMicrotask(send)),
     room.others.subscribe(receive),
     () => {

@@ -8,11 +8,11 @@ const world = useWorld({ PRESENCE_HEARTBEAT: '1s' })
 const status = () => room.status.get()
 const socketCount = () => seen.sockets.length
 
-test('B3: a dropped socket blinks no avatar, the leaver goes once, and my entry is restored', async () => {
-  const link = await world.link()
+test('a dropped socket redraws no avatar, the leaver goes once, and my entry is restored', async () => {
+  const proxy = await world.proxy()
   const [ben, , dev] = [await world.peer('Ben', { c: [5, 5] }), await world.peer('Cleo'), await world.peer('Dev')]
   const html = `<presence-room room="${world.room}" viewing="Pricing"><presence-avatars></presence-avatars></presence-room>`
-  const asha = await world.elements('Asha', html, { url: link.url })
+  const asha = await world.elements('Asha', html, { url: proxy.url })
   await eventually(() => asha.getByRole('button').count(), 4)
   await asha.evaluate(() => {
     window.room = document.querySelector('presence-room').joined.get()
@@ -29,13 +29,13 @@ test('B3: a dropped socket blinks no avatar, the leaver goes once, and my entry 
   await shows(asha, () => window.cursors, 1)
   const id = ben.sees('Asha', 'id')
 
-  link.cut()
+  proxy.cut()
   await eventually(() => ben.sees('Asha', 'status'), 'reconnecting')
   await shows(asha, () => [room.status.get(), room.viewers().get().state, window.cursors], ['reconnecting', 'stale', 0])
   dev.leave()
   await asha.evaluate(() => room.setActivity('editing'))
   await sleep(2000)
-  link.restore()
+  proxy.restore()
 
   const fields = ['id', 'status', 'viewing', 'activity', 'selection', 'data', 'cursor']
   await eventually(
@@ -44,22 +44,22 @@ test('B3: a dropped socket blinks no avatar, the leaver goes once, and my entry 
   )
   await shows(asha, () => [seen.log.toSorted(), window.cursors], [['leave Dev', 'moved Dev'], 1])
   assert.deepEqual(
-    ben.heard('left').map((left) => left.id),
+    ben.received('left').map((left) => left.id),
     [dev.id],
   )
   assert.equal(asha.backend.requests.length, 1)
 })
 
 test('tries are spaced by a growing, jittered wait, which coming online cuts short', async () => {
-  const link = await world.link()
-  const asha = await world.person('Asha', { url: link.url })
+  const proxy = await world.proxy()
+  const asha = await world.person('Asha', { url: proxy.url })
   const waits = await asha.evaluate(() => {
     const [native, waits] = [setTimeout, (window.waits = [])]
     // Backoff waits are the only fractions. They are hurried, until one is the longest.
     window.setTimeout = (run, delay) => native(run, delay % 1 && waits.push(delay) < 8 ? 0 : delay)
     return waits
   })
-  link.cut()
+  proxy.cut()
   waits.push(
     ...(await shows(
       asha,
@@ -75,7 +75,7 @@ test('tries are spaced by a growing, jittered wait, which coming online cuts sho
   )
   assert.equal(new Set(shares).size, 8)
 
-  link.restore()
+  proxy.restore()
   assert.equal(
     await asha.evaluate(() => -seen.sockets.length + (dispatchEvent(new Event('online')), seen.sockets.length)),
     1,
@@ -83,14 +83,14 @@ test('tries are spaced by a growing, jittered wait, which coming online cuts sho
   await shows(asha, status, 'connected')
 })
 
-test('a silent link is noticed after two heartbeats, and resumed with nobody leaving', async () => {
-  const link = await world.link()
-  const [asha, ben] = [await world.person('Asha', { url: link.url }), await world.peer('Ben')]
+test('a silent connection is noticed after two heartbeats, and resumed with nobody leaving', async () => {
+  const proxy = await world.proxy()
+  const [asha, ben] = [await world.person('Asha', { url: proxy.url }), await world.peer('Ben')]
   const id = ben.sees('Asha', 'id')
-  link.silence()
-  await asha.evaluate(() => room.updatePresence({ viewing: 'said into the void' }))
-  await eventually(() => ben.sees('Asha', 'viewing'), 'said into the void', 8000)
-  assert.deepEqual([ben.sees('Asha', 'id'), ben.heard('left'), await asha.evaluate(socketCount)], [id, [], 2])
+  proxy.silence()
+  await asha.evaluate(() => room.updatePresence({ viewing: 'sent while silent' }))
+  await eventually(() => ben.sees('Asha', 'viewing'), 'sent while silent', 8000)
+  assert.deepEqual([ben.sees('Asha', 'id'), ben.received('left'), await asha.evaluate(socketCount)], [id, [], 2])
 })
 
 test('an expiring token is replaced on the same socket, also when the first fetch fails', async () => {
@@ -108,7 +108,7 @@ test('an expiring token is replaced on the same socket, also when the first fetc
   )
 })
 
-test('B6: a clock ten minutes fast, then slow, causes no refresh loop and loses nobody', async () => {
+test('a clock ten minutes fast, then slow, causes no refresh loop and loses nobody', async () => {
   const skew = (page, minutes) => page.clock.setSystemTime(Date.now() + minutes * 60_000)
   const ben = await world.peer('Ben', { c: [1, 1] })
   const asha = await world.person('Asha', { claims: { ttl: 300 }, prepare: (page) => skew(page, 10) })
@@ -124,8 +124,8 @@ test('B6: a clock ten minutes fast, then slow, causes no refresh loop and loses 
 })
 
 test('each close code is obeyed', async () => {
-  const link = await world.link()
-  const asha = await world.person('Asha', { url: link.url, id: null })
+  const proxy = await world.proxy()
+  const asha = await world.person('Asha', { url: proxy.url, id: null })
   const rejoin = async (id) => {
     await asha.evaluate((id) => {
       Object.assign(seen, { sockets: [], log: [] })
@@ -135,7 +135,7 @@ test('each close code is obeyed', async () => {
     }, `${world.room}:${id}`)
     await shows(asha, status, 'connected')
     asha.backend.requests.length = 0
-    link.inject(id)
+    proxy.inject(id)
   }
   for (const code of [1012, 1013, 4408, 4429, 4401]) {
     await rejoin(code)
@@ -177,30 +177,40 @@ test('a null token stops, and so does a guest outside the public rooms', async (
   assert.deepEqual(await guest.evaluate(() => [room.status.get(), seen.log]), ['closed', ['error unauthorized']])
 })
 
-test('a restart of the server is ridden out, and the new roster replaces the old', async () => {
+test('a client that is closed by its own error listener stays closed', async () => {
+  const proxy = await world.proxy()
+  const asha = await world.person('Asha', { url: proxy.url })
+  await asha.evaluate(() => void room.on('error', () => client.close()))
+  proxy.inject(4401)
+  await shows(asha, () => [seen.log, room.status.get()], [['error token'], 'closed'])
+  await sleep(500)
+  assert.deepEqual([await asha.evaluate(socketCount), asha.backend.requests.length], [1, 1])
+})
+
+test('a restart of the server is survived, and the new roster replaces the old', async () => {
   const [first, second] = [await startServer(world.settings), await startServer(world.settings)]
   world.defer(() => Promise.all([first.stop(), second.stop()]))
   await first.rest('PUT', '/v1/rooms/demo:x/viewers/old', { name: 'Old' })
   await second.rest('PUT', '/v1/rooms/demo:x/viewers/new', { name: 'New' })
-  const link = await world.link(first.url)
-  const guest = await world.person(null, { url: link.url, id: 'demo:x' })
-  link.leadTo(second.url)
+  const proxy = await world.proxy(first.url)
+  const guest = await world.person(null, { url: proxy.url, id: 'demo:x' })
+  proxy.routeTo(second.url)
   await first.stop('SIGTERM')
   await shows(guest, () => [room.others.get().map(({ name }) => name), seen.log], [['New'], ['leave Old', 'join New']])
 })
 
 test('degraded is a status, and unknown events are ignored', async () => {
-  const link = await world.link()
-  const asha = await world.person('Asha', { url: link.url })
+  const proxy = await world.proxy()
+  const asha = await world.person('Asha', { url: proxy.url })
   await asha.evaluate(() => (window.watched = client.watch('other')).subscribe(() => {}) && 0)
   const states = () => [room.status.get(), room.viewers().get().state, window.watched.get().state]
   await shows(asha, states, ['connected', 'live', 'live'])
-  link.inject([
+  proxy.inject([
     { t: 'from the future', id: 'x' },
     { t: 'degraded', on: true },
   ])
   await shows(asha, states, ['degraded', 'stale', 'stale'])
-  link.inject([{ t: 'degraded', on: false }])
+  proxy.inject([{ t: 'degraded', on: false }])
   await shows(asha, states, ['connected', 'live', 'live'])
 })
 
@@ -214,6 +224,6 @@ test('joins are counted, and the last leave is seen at once', async () => {
   }, id)
   await eventually(() => ben.sees('Asha', 'viewing'), 'Pricing')
   await asha.evaluate(() => window.second.leave())
-  await eventually(() => ben.heard('left').map(({ reason }) => reason), ['closed'])
+  await eventually(() => ben.received('left').map(({ reason }) => reason), ['closed'])
   assert.equal((await sentBy(asha, 'join')).length, 1)
 })

@@ -73,7 +73,7 @@ test('React renders on a server', async () => {
   assert.equal(await run(process.execPath, 'server-render.js'), '0 loading')
 })
 
-test('B1: React in StrictMode opens one socket, makes one entry, and runs each callback once', async () => {
+test('React in StrictMode opens one socket, makes one entry, and runs each callback once', async () => {
   const open = await bundle('react.tsx')
   const cleo = await world.peer('Cleo')
   await world.peer('Dev', { room: 'elsewhere' })
@@ -100,7 +100,7 @@ test('B1: React in StrictMode opens one socket, makes one entry, and runs each c
   await ben.evaluate(() => window.show('elsewhere'))
   await eventually(texts(asha, 'names', 'watched'), ['Cleo', '2'])
   await asha.evaluate(() => window.unmount())
-  await eventually(() => cleo.heard('left').map(({ reason }) => reason), ['closed', 'closed'])
+  await eventually(() => cleo.received('left').map(({ reason }) => reason), ['closed', 'closed'])
 })
 
 test('cursor motion renders nothing in React, and a selector renders only when its result differs', async () => {

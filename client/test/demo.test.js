@@ -66,7 +66,7 @@ test('the whiteboard shares selections, pans, zooms, and follows until a drag', 
   const [first, second] = [await open('board'), await open('board')]
   const name = await myName(first)
   await first.getByRole('button', { name: 'Dark mode' }).click()
-  await eventually(() => second.locator('.held .holder').allTextContents(), [name])
+  await eventually(() => second.locator('.selected .selected-by').allTextContents(), [name])
 
   const home = await transform(first)()
   await first.getByRole('button', { name: 'Zoom in' }).click()

@@ -74,7 +74,7 @@ test('a room joins on attach, survives a move, follows its attributes and leaves
   await element.evaluate((node) => node.setAttribute('room', 'elsewhere'))
   await eventually(buttons(asha), ['Asha (you), Pricing', 'Cleo'])
   await element.evaluate((node) => node.remove())
-  await eventually(() => [ben, cleo].map((peer) => peer.heard('left').length), [1, 1])
+  await eventually(() => [ben, cleo].map((peer) => peer.received('left').length), [1, 1])
 })
 
 test('a provider takes a client of your own, also through a shadow root', async () => {
@@ -98,9 +98,12 @@ test('a misplaced element says what it lacks', async () => {
     'Asha',
     `<presence-avatars></presence-avatars>${inRoom('<presence-cursors for="nope"></presence-cursors>')}`,
   )
-  const faults = []
+  const pageErrors = []
   await eventually(
-    () => (faults.push(...world.takeFaults()), faults),
+    () => {
+      pageErrors.push(...world.takePageErrors())
+      return pageErrors
+    },
     [
       '<presence-avatars> must be inside a <presence-room>',
       '<presence-cursors for="nope">: there is no element with that id',

@@ -16,7 +16,7 @@ async function hide(page) {
   await shows(page, () => document.hidden)
 }
 
-test('B2: a hidden tab is away at once, and keeps its socket by answering each ping', async () => {
+test('a hidden tab is away at once, and keeps its socket by answering each ping', async () => {
   const [asha, ben] = [await world.person('Asha'), await world.peer('Ben')]
   await asha.evaluate(() => room.setCursor({ x: 1, y: 1 }))
   await eventually(() => ben.sees('Asha', 'cursor'), [1, 1])
@@ -30,25 +30,25 @@ test('B2: a hidden tab is away at once, and keeps its socket by answering each p
   await eventually(() => ben.sees('Asha', 'status'), 'active')
   assert.deepEqual(
     ben
-      .heard('changed')
+      .received('changed')
       .map(({ status }) => status)
       .filter(Boolean),
     ['away', 'active'],
   )
-  assert.deepEqual([ben.heard('left'), await asha.evaluate(() => seen.sockets.length)], [[], 1])
+  assert.deepEqual([ben.received('left'), await asha.evaluate(() => seen.sockets.length)], [[], 1])
 })
 
 test('a hidden tab resumes after a restart without waiting for a timer', async () => {
-  const link = await world.link()
-  const [asha, ben] = [await world.person('Asha', { url: link.url }), await world.peer('Ben')]
+  const proxy = await world.proxy()
+  const [asha, ben] = [await world.person('Asha', { url: proxy.url }), await world.peer('Ben')]
   await hide(asha)
-  link.inject(1012)
+  proxy.inject(1012)
   await shows(asha, () => [seen.sockets.length, room.status.get()], [2, 'connected'])
   await eventually(() => ben.sees('Asha', 'status'), 'away')
-  assert.deepEqual(ben.heard('left'), [])
+  assert.deepEqual(ben.received('left'), [])
 })
 
-test('B4: after sleeping past its token, and failing to fetch one, the page rejoins by itself', async () => {
+test('after sleeping past its token, and failing to fetch one, the page rejoins by itself', async () => {
   const ben = await world.peer('Ben')
   const asha = await world.person('Asha', { claims: { ttl: 2 }, initial: { viewing: 'Pricing' } })
   const wake = asha.suspend()
@@ -58,7 +58,7 @@ test('B4: after sleeping past its token, and failing to fetch one, the page rejo
   wake()
 
   await eventually(
-    () => [ben.heard('left').length, ben.heard('joined').length, ben.sees('Asha', 'viewing')],
+    () => [ben.received('left').length, ben.received('joined').length, ben.sees('Asha', 'viewing')],
     [1, 2, 'Pricing'],
   )
   await shows(asha, () => room.status.get(), 'connected')
@@ -66,7 +66,7 @@ test('B4: after sleeping past its token, and failing to fetch one, the page rejo
   assert.ok(third.at - second.at >= 100 && more.length === 0, 'three fetches, with a wait between them')
 })
 
-test('B5: navigating away leaves at once, and Back restores the page with current peers', async () => {
+test('navigating away leaves at once, and Back restores the page with current peers', async () => {
   const [ben, cleo] = await world.peers(['Ben', 'Cleo'])
   const asha = await world.person('Asha', { initial: { viewing: 'Pricing' } })
   await asha.evaluate(() => addEventListener('pageshow', ({ persisted }) => (window.restored = persisted)))
@@ -78,7 +78,7 @@ test('B5: navigating away leaves at once, and Back restores the page with curren
   const id = ben.sees('Asha', 'id')
 
   await asha.goto(world.serve('Another page'))
-  await eventually(() => ben.heard('left'), [{ t: 'left', id, reason: 'closed' }])
+  await eventually(() => ben.received('left'), [{ t: 'left', id, reason: 'closed' }])
   cleo.leave()
   await world.peers(['Dev', 'Eli'])
   await sleep(3000)
@@ -93,6 +93,20 @@ test('B5: navigating away leaves at once, and Back restores the page with curren
   await shows(asha, names, ['Ben', 'Dev', 'Eli'])
   await shows(asha, () => window.watched, [3, 'live'])
   await eventually(() => [ben.sees('Asha', 'status'), ben.sees('Asha', 'viewing')], ['active', 'Pricing'])
-  assert.equal(ben.heard('joined').filter(({ peer }) => peer.name === 'Asha').length, 2)
-  assert.equal(ben.heard('left').length, 2)
+  assert.equal(ben.received('joined').filter(({ peer }) => peer.name === 'Asha').length, 2)
+  assert.equal(ben.received('left').length, 2)
 })
+
+// After 1001, which a browser sends when it closes a socket itself, the server keeps the entry for a while.
+for (const [action, act] of Object.entries({
+  'leave()': (page) => page.evaluate(() => room.leave()),
+  'close()': (page) => page.evaluate(() => client.close()),
+  'navigating away': (page) => page.goto(world.serve('Another page')),
+  'closing the tab': (page) => page.close(),
+})) {
+  test(`${action} closes the socket with 1000`, async () => {
+    const proxy = await world.proxy()
+    await act(await world.person('Asha', { url: proxy.url }))
+    await eventually(proxy.closeCodes, [1000])
+  })
+}

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { createRosterReader } from '../src/core/roster.js'
 import { createClient, initials, textColor } from '../src/index.js'
 import { eventually, numbered, sentBy, shows, useWorld } from './support/world.js'
 
@@ -105,12 +106,48 @@ test('in a crowd the count is whole, sections come from a watch, and joins are s
   await shows(asha, openSockets, 1)
 })
 
+test('a roster lists once, and as they are now, somebody who stops typing between its pages', async () => {
+  const asha = await world.person('Asha')
+  await world.peers(numbered(120))
+  const zoe = await world.peer('Zoe', { activity: 'typing' })
+  const path = `/v1/rooms/${world.room}/viewers?limit=200`
+  const listedByServer = async () => (await world.server.rest('GET', path)).viewers
+  await eventually(async () => (await listedByServer())[0].name, 'Zoe')
+
+  await asha.evaluate(() => {
+    const [socket] = seen.sockets
+    const send = socket.send.bind(socket)
+    socket.send = (text) => (JSON.parse(text).after ? (window.askForPageTwo = () => send(text)) : send(text))
+    window.roster = Array.fromAsync(room.roster())
+  })
+  await shows(asha, () => Boolean(window.askForPageTwo))
+  zoe.set({ activity: null })
+  await eventually(async () => (await listedByServer()).at(-1).name, 'Zoe')
+  await asha.evaluate(() => window.askForPageTwo())
+
+  const roster = await asha.evaluate(() => window.roster)
+  assert.equal(roster.length, 122)
+  assert.deepEqual(roster, await listedByServer())
+})
+
+test('a roster is in order when a later page has somebody who has moved to the front', async () => {
+  const person = (userId, second, activity) => ({ userId, since: `2027-01-02T09:30:0${second}.000Z`, activity })
+  const pages = [
+    { viewers: [person('asha', 1), person('ben', 2)], next: 'two' },
+    { viewers: [person('dev', 4, 'typing'), person('cleo', 3)] },
+  ]
+  const reader = createRosterReader(() => setImmediate(reader.receive, pages.shift()))
+  const listed = []
+  for await (const { userId } of reader.read()) listed.push(userId)
+  assert.deepEqual(listed, ['dev', 'asha', 'ben', 'cleo'])
+})
+
 test('a roster that the connection interrupts fails, and does not hang', async () => {
-  const link = await world.link()
-  const asha = await world.person('Asha', { url: link.url })
-  link.silence()
+  const proxy = await world.proxy()
+  const asha = await world.person('Asha', { url: proxy.url })
+  proxy.silence()
   await asha.evaluate(() => void Array.fromAsync(room.roster()).catch(({ message }) => (window.failure = message)))
-  link.cut()
+  proxy.cut()
   await shows(asha, () => window.failure, 'The roster could not be read: the connection ended')
 })
 
@@ -166,6 +203,39 @@ test('a watch that is refused says why', async () => {
   ])
 })
 
+test("a room over the server's limit on watches stops loading and says why, and the others stay live", async () => {
+  const proxy = await world.proxy()
+  const asha = await world.person('Asha', { id: null, url: proxy.url })
+  const watch = (id) => asha.evaluate((id) => void (window[id] = client.watch(id)).subscribe(() => {}), id)
+  await watch('within')
+  await shows(asha, () => window.within.get().state, 'live')
+  proxy.stall()
+  await watch('beyond')
+  await eventually(async () => (await sentBy(asha, 'watch')).length, 2)
+
+  const error = { code: 'too_large', message: 'too many rooms are watched' }
+  const warning = asha.waitForEvent('console')
+  proxy.inject([{ t: 'error', room: 'beyond', ...error }])
+  await shows(asha, () => window.beyond.get(), { count: 0, more: 0, viewers: [], state: 'forbidden', error })
+  assert.equal(await asha.evaluate(() => window.within.get().state), 'live')
+  assert.equal((await warning).text(), 'presenced: too many rooms are watched')
+})
+
+test('messages hold only fields of the protocol, whatever else the application passes', async () => {
+  const asha = await world.person('Asha', { initial: { viewing: 'Pricing', extra: 1 } })
+  await asha.evaluate(async () => {
+    const filter = { viewing: 'Pricing', activity: 'editing', status: ['active'], limit: 1, extra: 1 }
+    client.watch('other', filter).subscribe(() => {})
+    room.broadcast('wave', { extra: 1 }, { extra: 1 })
+    await Array.fromAsync(room.roster({ extra: 1 }))
+  })
+  const fields = async (type) => (await sentBy(asha, type)).map((message) => Object.keys(message).sort().join(' '))
+  await eventually(() => fields('watch'), ['activity limit rooms status t token viewing'])
+  assert.deepEqual(await fields('join'), ['status t token viewing'])
+  assert.deepEqual(await fields('event'), ['data name t'])
+  assert.deepEqual(await fields('roster'), ['t'])
+})
+
 test('a row that scrolls out of a list and back, however fast, is live again', async () => {
   await world.peer('Ben')
   const asha = await world.person('Asha', { id: null })
@@ -188,17 +258,17 @@ test('a row that scrolls out of a list and back, however fast, is live again', a
 })
 
 test('a watch keeps its count while cut off, and catches up', async () => {
-  const link = await world.link()
+  const proxy = await world.proxy()
   await world.peer('Ben')
-  const asha = await world.person('Asha', { id: null, url: link.url })
+  const asha = await world.person('Asha', { id: null, url: proxy.url })
   await asha.evaluate(
     (id) => void client.watch(id).subscribe(({ count, state }) => seen.log.push(`${count} ${state}`)),
     world.room,
   )
   await shows(asha, () => seen.log.length, 2)
-  link.cut()
+  proxy.cut()
   await world.peer('Cleo')
-  link.restore()
+  proxy.restore()
   await shows(asha, () => seen.log, ['0 loading', '1 live', '1 stale', '2 live'])
 })
 

@@ -99,9 +99,9 @@ test('scrolling the page or the element moves a still pointer through the docume
 })
 
 test('a congested socket is given no positions, and then only the latest', async () => {
-  const link = await world.link()
-  const [asha, ben] = [await world.person('Asha', { url: link.url }), await world.peer('Ben')]
-  const unclog = link.clog()
+  const proxy = await world.proxy()
+  const [asha, ben] = [await world.person('Asha', { url: proxy.url }), await world.peer('Ben')]
+  const unstall = proxy.stall()
   await asha.evaluate(async () => {
     for (let count = 0; count < 250; count++) room.broadcast('ballast', 'x'.repeat(60_000))
     for (let x = 1; x <= 10; x++) {
@@ -110,7 +110,7 @@ test('a congested socket is given no positions, and then only the latest', async
     }
   })
   assert.deepEqual(await cursorsSent(asha), [])
-  unclog()
+  unstall()
   await eventually(() => ben.sees('Asha', 'cursor'), [10, 0])
   assert.deepEqual(await cursorsSent(asha), [[10, 0]])
 })
@@ -180,7 +180,7 @@ test('typing clears itself 1.5 s after the last key, and spares a later activity
     room.setActivity('typing')
     return now
   })
-  await eventually(() => ben.heard('changed').map(({ activity }) => activity), ['typing', null])
+  await eventually(() => ben.received('changed').map(({ activity }) => activity), ['typing', null])
   const cleared = await asha.evaluate(() => seen.sockets[0].sent.find(({ message }) => message.activity === null).at)
   assert.ok(cleared - lastKey >= 1499, `cleared after ${cleared - lastKey} ms`)
 
@@ -200,8 +200,8 @@ test('events go both ways, and a listener that throws stops nothing', async () =
     room.on('event', (event) => (window.got = event))
     room.broadcast('wave', { hand: 'left' })
   })
-  await eventually(() => ben.heard('event').map(({ name, data }) => [name, data]), [['wave', { hand: 'left' }]])
+  await eventually(() => ben.received('event').map(({ name, data }) => [name, data]), [['wave', { hand: 'left' }]])
   ben.send({ t: 'event', name: 'nod', data: 2 })
   await shows(asha, () => window.got, { by: ben.id, userId: 'ben', name: 'nod', data: 2 })
-  assert.equal(world.takeFaults().length, 1)
+  assert.equal(world.takePageErrors().length, 1)
 })

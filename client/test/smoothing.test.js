@@ -8,10 +8,12 @@ const trailOf = (...xs) => xs.map((x, index) => ({ x, y: 0, at: index * tick }))
 const near = (actual, expected) => assert.ok(Math.abs(actual - expected) < 0.01, `${actual} is not ${expected}`)
 
 /** Every frame's result, from the last arrival on. */
-function play(mode, trail, { from = 0, elapsed = 10, frames = 100 } = {}) {
+function play(mode, positions, { from = 0, elapsed = 10, frames = 100 } = {}) {
   let drawn = { x: from, y: 0 }
   return Array.from({ length: frames }, (_, index) => {
-    return (drawn = smoothers[mode](drawn, trail, { now: trail.at(-1).at + (index + 1) * elapsed, elapsed, tick }))
+    const now = positions.at(-1).at + (index + 1) * elapsed
+    drawn = smoothers[mode](drawn, positions, { now, elapsed, tick })
+    return drawn
   })
 }
 
@@ -30,25 +32,25 @@ test('playback is a tick and a half in the past', () => {
 })
 
 test('playback starts a move after a pause from where the cursor rested', () => {
-  const trail = [
+  const positions = [
     { x: 0, y: 0, at: 0 },
     { x: 90, y: 0, at: 5000 },
   ]
   assert.deepEqual(
-    [5000, 5025, 5075].map((now) => smoothers.playback(null, trail, { now, tick }).x),
+    [5000, 5025, 5075].map((now) => smoothers.playback(null, positions, { now, tick }).x),
     [0, 30, 90],
   )
 })
 
 test('prediction leads by at most a tick, also after a burst', () => {
-  for (const trail of [
+  for (const positions of [
     trailOf(0, 10, 20),
     [
       { x: 10, y: 0, at: 0 },
       { x: 20, y: 0, at: 1 },
     ],
   ]) {
-    const furthest = Math.max(...play('predict', trail, { from: 20 }).map(({ x }) => x))
+    const furthest = Math.max(...play('predict', positions, { from: 20 }).map(({ x }) => x))
     assert.ok(furthest > 25 && furthest <= 30, `reached ${furthest}`)
   }
 })

@@ -1,5 +1,5 @@
 import { openRoom } from './room.js'
-import { createAttention } from './user-status.js'
+import { createUserStatus } from './user-status.js'
 import { createWatches } from './watch.js'
 /** @import { Client, ClientOptions, Room } from '../types.js' */
 
@@ -22,40 +22,40 @@ export function createClient({ url, getToken, guest, idleAfter = IDLE_AFTER }) {
       return `${protocol.replace('http', 'ws')}//${host}${pathname.replace(/\/$/, '')}`
     },
   }
-  const attention = createAttention(idleAfter)
+  const userStatus = createUserStatus(idleAfter)
   const { watch, close: closeWatches } = createWatches(server)
-  /** @type {Map<string, { room: Room, holders: Set<Room> }>} */
+  /** @type {Map<string, { room: Room, handles: Set<Room> }>} */
   const joined = new Map()
 
   return {
-    // Ids go out as strings, so a number from untyped code must become one to be recognised.
+    // The server names rooms by strings, so a number from untyped code would match none of its answers.
     watch: (room, filter) => watch(String(room), filter),
 
     join(name, initial = {}) {
       const id = String(name)
       let shared = joined.get(id)
       if (!shared || shared.room.status.get() === 'closed') {
-        shared = { room: openRoom(id, { server, attention, watch }), holders: new Set() }
+        shared = { room: openRoom(id, { server, userStatus, watch }), handles: new Set() }
         joined.set(id, shared)
       }
-      const { room, holders } = shared
+      const { room, handles } = shared
       room.updatePresence(initial)
 
       /** @type {Room} */
-      const holder = {
+      const handle = {
         ...room,
         leave() {
-          holders.delete(holder)
-          // A remount follows its unmount at once, and keeps the socket.
+          handles.delete(handle)
+          // A framework that remounts a component joins again at once. Waiting for that keeps the socket open.
           queueMicrotask(() => {
-            if (holders.size) return
+            if (handles.size) return
             if (joined.get(id) === shared) joined.delete(id)
             room.leave()
           })
         },
       }
-      holders.add(holder)
-      return holder
+      handles.add(handle)
+      return handle
     },
 
     close() {

@@ -1,4 +1,4 @@
-// The room as the server has told it. Pure: events and the time go in, and no timer or socket is touched.
+// The client's copy of a room's entries. Pure: events and the time go in, and no timer or socket is touched.
 
 import { equal } from '../util/equal.js'
 /** @import { Peer, Point, Status, Summary } from '../types.js' */
@@ -6,14 +6,14 @@ import { equal } from '../util/equal.js'
 /**
  * @typedef {object} Member
  * @property {Peer} peer Replaced, never changed, so that an unchanged peer stays the same object.
- * @property {Status} settled The status, or what it was before `reconnecting`.
+ * @property {Status} reportedStatus The last status that their client sent, and so never `reconnecting`.
  * @property {number} changedAt When the status, section or activity last changed.
- * @property {(Point & { at: number })[]} trail The cursor's latest positions, oldest first; empty with no cursor.
+ * @property {(Point & { at: number })[]} positions The cursor's latest positions, oldest first; empty with no cursor.
  * @property {number[] | null} [viewport]
  */
 
-/** Playback looks a tick and a half back, which this covers even when frames come in a burst. */
-const TRAIL = 6
+/** Enough for `playback` smoothing, which runs a tick and a half late, even when frames come in a burst. */
+const POSITIONS_KEPT = 6
 
 export class Members {
   /** @type {Map<string, Member>} */
@@ -27,8 +27,8 @@ export class Members {
     return this.byId.get(this.selfId)?.peer ?? null
   }
 
-  /** The connections of other people, and so not my other tabs. */
-  strangers() {
+  /** The connections of other users. My own other tabs are left out. */
+  otherUsers() {
     const me = this.self()?.userId
     return [...this.byId.values()].filter(({ peer }) => peer.userId !== me)
   }
@@ -54,7 +54,7 @@ export class Members {
   }
 
   dropCursors() {
-    for (const member of this.byId.values()) member.trail = []
+    for (const member of this.byId.values()) member.positions = []
   }
 
   /**
@@ -63,7 +63,7 @@ export class Members {
    */
   #put({ cursor, viewport, ...fields }, now) {
     const peer = /** @type {Peer} */ (Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null)))
-    const member = this.byId.get(peer.id) ?? { peer, settled: 'active', changedAt: now, trail: [] }
+    const member = this.byId.get(peer.id) ?? { peer, reportedStatus: 'active', changedAt: now, positions: [] }
     this.byId.set(peer.id, member)
 
     const old = member.peer
@@ -71,9 +71,9 @@ export class Members {
       member.changedAt = now
     }
     if (!equal(old, peer)) member.peer = peer
-    if (peer.status !== 'reconnecting') member.settled = peer.status
+    if (peer.status !== 'reconnecting') member.reportedStatus = peer.status
     if (viewport !== undefined) member.viewport = viewport
-    if (peer.status !== 'active') member.trail = []
+    if (peer.status !== 'active') member.positions = []
     else if (cursor !== undefined) move(member, cursor, now)
   }
 }
@@ -85,9 +85,9 @@ export class Members {
  */
 function move(member, cursor, at) {
   if (!member) return
-  const last = member.trail.at(-1)
-  if (!cursor) member.trail = []
+  const last = member.positions.at(-1)
+  if (!cursor) member.positions = []
   else if (last?.x !== cursor[0] || last.y !== cursor[1]) {
-    member.trail = [...member.trail.slice(1 - TRAIL), { x: cursor[0], y: cursor[1], at }]
+    member.positions = [...member.positions.slice(1 - POSITIONS_KEPT), { x: cursor[0], y: cursor[1], at }]
   }
 }

@@ -3,7 +3,7 @@
 
 /** @import { Socket } from './socket.js' */
 
-/** @type {Record<string, string[]>} A message with one field that its role may not set is refused whole. */
+/** @type {Record<string, string[]>} What each role may not set. One such field gets a whole message refused. */
 const FORBIDDEN = { viewer: ['c', 'selection', 'activity', 'data', 'spotlight'], editor: ['spotlight'] }
 
 /**
@@ -15,7 +15,7 @@ export function createOutbox(socket, room) {
   const wanted = {}
   /** @type {Record<string, string>} */
   let sent = {}
-  /** @type {Set<string>} Fields that shared a message, and so may have been refused for another's fault. */
+  /** @type {Set<string>} Fields sent together with others. The server refuses all of them if one is bad. */
   const bundled = new Set()
   let timer = 0
 
@@ -24,10 +24,16 @@ export function createOutbox(socket, room) {
   const unsent = () =>
     Object.keys(wanted).filter((field) => allowed(field) && wanted[field] !== (sent[field] ?? 'null'))
 
-  /** @param {string[]} fields */
-  const take = (fields) => Object.fromEntries(fields.map((field) => [field, JSON.parse((sent[field] = wanted[field]))]))
+  /**
+   * Marks fields as sent, and returns their values for a message.
+   * @param {string[]} fields
+   */
+  function take(fields) {
+    for (const field of fields) sent[field] = wanted[field]
+    return Object.fromEntries(fields.map((field) => [field, JSON.parse(wanted[field])]))
+  }
 
-  /** @param {boolean} [urgent] */
+  /** @param {boolean} [urgent] Sends without waiting for the tick, or for a congested socket. */
   function flush(urgent) {
     if (timer && !urgent) return
     const fields = unsent()
@@ -55,20 +61,20 @@ export function createOutbox(socket, room) {
     },
 
     /** The whole entry, for a `join`. */
-    whole() {
+    takeAll() {
       sent = {}
       bundled.clear()
       return take(unsent())
     },
 
-    /** The server clears what a new role may not set, and a wider role lets more through. */
+    /** The server clears what a new role may not set, and fields held back so far may now be allowed. */
     roleChanged() {
       for (const field in sent) if (!allowed(field)) delete sent[field]
       flush()
     },
 
     /** After a refusal each field goes again alone, so that only the bad one is lost. */
-    refused() {
+    resendSeparately() {
       for (const field of bundled) if (allowed(field)) socket.send({ t: 'p', ...take([field]) })
       bundled.clear()
     },

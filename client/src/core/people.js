@@ -1,22 +1,25 @@
-// From connections to people, by the same rules as the server's, and how to show a person.
+// Groups connections into people, by the same rules as the server.
 
 /** @import { Member } from './members.js' */
 /** @import { Filter, Profile, Status, Viewer, Viewers } from '../types.js' */
 
 /** @type {Status[]} */
-const BEST_FIRST = ['active', 'idle', 'away', 'reconnecting']
+const MOST_ACTIVE_FIRST = ['active', 'idle', 'away', 'reconnecting']
 
 /** @type {Viewers} */
-export const NOBODY_YET = { count: 0, more: 0, viewers: [], state: 'loading' }
+export const LOADING = { count: 0, more: 0, viewers: [], state: 'loading' }
 
 /** @type {(a: string, b: string) => number} */
 const compare = (a, b) => Number(a > b) - Number(a < b)
 
 /** @type {(a: Profile, b: Profile) => number} */
-export const byArrival = (a, b) => compare(a.since, b.since) || compare(a.userId, b.userId)
+export const byJoinTime = (a, b) => compare(a.since, b.since) || compare(a.userId, b.userId)
+
+/** @type {(a: Profile, b: Profile) => number} The server's order: people with an activity come first. */
+export const inListOrder = (a, b) => Number(!a.activity) - Number(!b.activity) || byJoinTime(a, b)
 
 /** @param {Status} status */
-const rank = (status) => BEST_FIRST.indexOf(status)
+const rank = (status) => MOST_ACTIVE_FIRST.indexOf(status)
 
 /**
  * @param {Member[]} members
@@ -24,21 +27,24 @@ const rank = (status) => BEST_FIRST.indexOf(status)
  * @returns {Viewer[]}
  */
 export function groupPeople(members, { viewing, activity, status } = {}) {
-  /** @type {Map<string, Member[]>} Each person's connections, the best first. */
+  /** @type {Map<string, Member[]>} Each person's connections, the most active first. */
   const people = new Map()
   const kept = members
     .filter(({ peer }) => (viewing ?? peer.viewing) === peer.viewing && (activity ?? peer.activity) === peer.activity)
     .sort((a, b) => rank(a.peer.status) - rank(b.peer.status) || b.changedAt - a.changedAt)
   for (const member of kept) people.set(member.peer.userId, [...(people.get(member.peer.userId) ?? []), member])
 
+  /** @param {Member[]} tabs */
+  const statusOf = (tabs) => MOST_ACTIVE_FIRST[Math.min(...tabs.map((tab) => rank(tab.reportedStatus)))]
+
   return [...people.values()]
-    .filter((tabs) => !status || status.includes(BEST_FIRST[Math.min(...tabs.map((tab) => rank(tab.settled)))]))
+    .filter((tabs) => !status || status.includes(statusOf(tabs)))
     .map((tabs) => toViewer(tabs.map((tab) => tab.peer)))
-    .sort((a, b) => Number(!a.activity) - Number(!b.activity) || byArrival(a, b))
+    .sort(inListOrder)
 }
 
 /**
- * @param {Profile[]} tabs One person's connections, the best first.
+ * @param {Profile[]} tabs One person's connections, the most active first.
  * @returns {Viewer}
  */
 export function toViewer(tabs) {

@@ -1,24 +1,25 @@
 // One joined room: wires the socket, my entry and the room's members into the public `Room`.
 
 import { createFollower } from '../cursors/follow.js'
-import { createCursors } from '../cursors/remote-cursors.js'
+import { createRemoteCursors } from '../cursors/remote-cursors.js'
 import { createSignal, createStore } from '../util/store.js'
 import { Members } from './members.js'
 import { createOutbox } from './outbox.js'
 import { groupPeople, missingFrom } from './people.js'
+import { createRosterReader } from './roster.js'
 import { openSocket } from './socket.js'
 import { createViewers } from './viewers.js'
 /** @import { Server } from './socket.js' */
 /** @import { Client, Peer, Point, Room, Status, Store, Summary, Viewer, Viewers } from '../types.js' */
 
-const TYPING_LASTS = 1500
+const TYPING_TIMEOUT = 1500
 
 /**
  * @param {string} id
- * @param {{ server: Server, attention: Store<Status>, watch: Client['watch'] }} client
+ * @param {{ server: Server, userStatus: Store<Status>, watch: Client['watch'] }} client
  * @returns {Room}
  */
-export function openRoom(id, { server, attention, watch }) {
+export function openRoom(id, { server, userStatus, watch }) {
   const members = new Members()
   const self = createStore(/** @type {Peer | null} */ (null))
   const others = createStore(/** @type {Peer[]} */ ([]))
@@ -29,9 +30,7 @@ export function openRoom(id, { server, attention, watch }) {
 
   /** @type {Viewer[] | undefined} Who was here after the last message; unknown at first and in a crowd. */
   let people
-  /** @type {{ resolve: (page: any) => void, reject: (error: Error) => void }[]} */
-  const rosterRequests = []
-  /** @type {string | undefined} */
+  /** @type {string | undefined} The secret with which a new connection takes over my entry. */
   let resume
   /** @type {Point | null} */
   let cursor = null
@@ -40,38 +39,42 @@ export function openRoom(id, { server, attention, watch }) {
   let left = false
 
   const socket = openSocket(server, `/v1/rooms/${encodeURIComponent(id)}/ws`, {
-    need: () => ({ rooms: [id], intent: 'join' }),
-    hello: () => ({ t: 'join', resume, ...outbox.whole() }),
-    receive,
-    fail: signals.error.emit,
-    left: () => (resume = undefined),
+    tokenRequest: () => ({ rooms: [id], intent: 'join' }),
+    firstMessage: () => ({ t: 'join', resume, ...outbox.takeAll() }),
+    onEvents: receive,
+    onError: signals.error.emit,
+    onSuspend: () => (resume = undefined),
   })
   /** @type {ReturnType<typeof createOutbox>} */
   const outbox = createOutbox(socket, members)
-  const cursors = createCursors(members)
+  const roster = createRosterReader(socket.send)
+  const cursors = createRemoteCursors(members)
   const follower = createFollower(members, outbox.set)
 
   /** @param {any[]} events */
   function receive(events) {
     const now = performance.now()
     for (const event of events) members.apply(event, now)
-    if (events.some(({ t }) => t !== 'cursors' && t !== 'ping')) publish(events)
+    if (events.some(({ t }) => t !== 'cursors' && t !== 'ping')) updateStores(events)
     cursors.update()
 
     for (const { t, ...event } of events) {
       if (t === 'snapshot') resume = event.resume
       if (t === 'event') signals.event.emit(event)
-      if (t === 'roster') rosterRequests.shift()?.resolve(event)
+      if (t === 'roster') roster.receive(event)
       if (t === 'error') {
-        if (event.code === 'rate_limited') failRosters(event.message)
-        else outbox.refused()
+        if (event.code === 'rate_limited') roster.fail(event.message)
+        else outbox.resendSeparately()
         signals.error.emit(event)
       }
     }
   }
 
-  /** Brings every store up to date with `members`. @param {any[]} [events] */
-  function publish(events) {
+  /**
+   * Brings every store up to date with `members`, and emits `join` and `leave`.
+   * @param {any[]} [events]
+   */
+  function updateStores(events) {
     const me = members.self()
     const peers = [...members.byId.values()].map(({ peer }) => peer).filter((peer) => peer !== me)
     if (me?.role !== self.get()?.role) outbox.roleChanged()
@@ -83,19 +86,15 @@ export function openRoom(id, { server, attention, watch }) {
     changed.emit(null)
 
     const before = people
-    const after = (people = me && !members.summary ? groupPeople(members.strangers()) : undefined)
+    const after = me && !members.summary ? groupPeople(members.otherUsers()) : undefined
+    people = after
     if (!before || !after) return
     missingFrom(after, before).forEach(signals.leave.emit)
     missingFrom(before, after).forEach(signals.join.emit)
   }
 
-  /** @param {string} why */
-  function failRosters(why) {
-    for (const { reject } of rosterRequests.splice(0)) reject(new Error(`The roster could not be read: ${why}`))
-  }
-
   function sendCursor() {
-    if (attention.get() !== 'active') cursor = null
+    if (userStatus.get() !== 'active') cursor = null
     outbox.set({ c: cursor && sharingCursor ? [cursor.x, cursor.y] : null })
   }
 
@@ -112,7 +111,7 @@ export function openRoom(id, { server, attention, watch }) {
     return status === 'connecting' ? 'loading' : status === 'connected' ? 'live' : 'stale'
   }
 
-  const stopAttending = attention.subscribe((status) => {
+  const stopSendingStatus = userStatus.subscribe((status) => {
     outbox.set({ status })
     sendCursor()
     // A hidden tab's timers are slow, so a status cannot wait for the tick.
@@ -121,19 +120,19 @@ export function openRoom(id, { server, attention, watch }) {
 
   socket.status.subscribe((status) => {
     if (status === 'reconnecting' || status === 'closed') {
-      // People stay as last known, so that no face blinks. A frozen cursor would mislead.
+      // People stay as last known, so that avatars do not flicker. Cursors go, because frozen ones would look live.
       members.dropCursors()
       cursors.update()
-      failRosters('the connection ended')
+      roster.fail('the connection ended')
     }
     if (status === 'closed') {
       members.byId.clear()
       members.summary = null
-      stopAttending()
+      stopSendingStatus()
       clearTimeout(activityTimer)
     }
     outbox.flush()
-    publish()
+    updateStores()
   })
 
   return {
@@ -147,6 +146,7 @@ export function openRoom(id, { server, attention, watch }) {
     setViewport: follower.setViewport,
     onCursors: cursors.onCursors,
     showCursors: cursors.showCursors,
+    roster: roster.read,
     updatePresence,
     viewers: (filter = {}) =>
       createViewers({ members, state, onChange: changed.on, watch: (wanted) => watch(id, wanted) }, filter),
@@ -154,21 +154,7 @@ export function openRoom(id, { server, attention, watch }) {
     broadcast: (name, data = null) => socket.send({ t: 'event', name, data }),
     on: (type, run) => signals[type].on(run),
 
-    async *roster() {
-      /** @type {string | undefined} */
-      let after
-      do {
-        /** @type {{ viewers: Viewer[], next?: string }} */
-        const page = await new Promise((resolve, reject) => {
-          rosterRequests.push({ resolve, reject })
-          if (!socket.send({ t: 'roster', after })) failRosters('there is no connection')
-        })
-        yield* page.viewers
-        after = page.next
-      } while (after)
-    },
-
-    setActivity(activity, { clearAfter = activity === 'typing' ? TYPING_LASTS : 0 } = {}) {
+    setActivity(activity, { clearAfter = activity === 'typing' ? TYPING_TIMEOUT : 0 } = {}) {
       updatePresence({ activity })
       if (clearAfter) activityTimer = setTimeout(() => updatePresence({ activity: null }), clearAfter)
     },

@@ -1,12 +1,12 @@
-// `room.viewers()`: from the roster in a small room; in a crowd, from the summary or a watch.
+// `room.viewers()`: from the members in a small room; in a crowd, from the summary or a watch.
 
 import { createStore } from '../util/store.js'
-import { groupPeople, NOBODY_YET } from './people.js'
+import { groupPeople, LOADING } from './people.js'
 /** @import { Members } from './members.js' */
 /** @import { Filter, Off, Store, Viewer, Viewers } from '../types.js' */
 
 /** A crowd's summary lists eight people, of whom I may be one. */
-const SUMMARY_LISTS = 7
+const OTHERS_IN_SUMMARY = 7
 
 /**
  * @param {object} room
@@ -19,8 +19,8 @@ const SUMMARY_LISTS = 7
  */
 export function createViewers({ members, state, onChange, watch }, filter) {
   const { viewing, activity, status, limit } = filter
-  const crowdLimit = limit ?? SUMMARY_LISTS
-  const summaryWillDo = (viewing ?? activity ?? status) === undefined && crowdLimit <= SUMMARY_LISTS
+  const crowdLimit = limit ?? OTHERS_IN_SUMMARY
+  const summarySuffices = (viewing ?? activity ?? status) === undefined && crowdLimit <= OTHERS_IN_SUMMARY
   /** @type {Off | undefined} */
   let stopWatching
   let subscribed = false
@@ -30,8 +30,8 @@ export function createViewers({ members, state, onChange, watch }, filter) {
 
   function refresh() {
     const { summary } = members
-    if (summary && !summaryWillDo) {
-      // Until the watch answers, the last list stays: an empty one would blink.
+    if (summary && !summarySuffices) {
+      // The last list stays until the watch answers, so that it does not flash empty.
       if (subscribed) {
         stopWatching ??= watch({ ...filter, limit: crowdLimit }).subscribe((watched) => {
           if (watched.state !== 'loading') store.set(watched)
@@ -44,7 +44,7 @@ export function createViewers({ members, state, onChange, watch }, filter) {
       const me = members.self()?.userId
       show(summary.top.filter(({ userId }) => userId !== me).slice(0, crowdLimit), Math.max(0, summary.count - 1))
     } else {
-      const people = groupPeople(members.strangers(), filter)
+      const people = groupPeople(members.otherUsers(), filter)
       show(people.slice(0, limit), people.length)
     }
   }
@@ -54,7 +54,7 @@ export function createViewers({ members, state, onChange, watch }, filter) {
     stopWatching = undefined
   }
 
-  const store = createStore(NOBODY_YET, () => {
+  const store = createStore(LOADING, () => {
     subscribed = true
     refresh()
     const off = onChange(refresh)

@@ -1,16 +1,16 @@
-// Who is in rooms that I have not joined. Rows with equal filters share a socket.
+// Who is in rooms that I have not joined. Watches with equal filters share a socket.
 
 import { createStore } from '../util/store.js'
-import { NOBODY_YET } from './people.js'
+import { LOADING } from './people.js'
 import { openSocket } from './socket.js'
 /** @import { Server, Socket } from './socket.js' */
 /** @import { Client, Filter, PresenceError, Viewers } from '../types.js' */
 
-/** @typedef {ReturnType<typeof createStore<Viewers>>} Row */
+/** @typedef {ReturnType<typeof createStore<Viewers>>} ViewersStore */
 
 const ROOMS_PER_SOCKET = 500
-/** Rows that a list renders within this time cost one token and one message. */
-const GATHER = 20
+/** Watches that start within this time, as when a list renders, share one token and one message. */
+const BATCH_DELAY = 20
 
 /** @param {Server} server */
 export function createWatches(server) {
@@ -19,17 +19,18 @@ export function createWatches(server) {
 
   /** @type {Client['watch']} */
   function watch(room, { viewing, activity, status, limit } = {}) {
+    // Only these fields are copied, because the server refuses one that it does not know.
     const filter = { viewing, activity, status: status && [...status].sort(), limit }
     const key = JSON.stringify(filter)
-    /** @type {Row} */
-    const store = createStore(NOBODY_YET, () => {
-      const alike = [...groups].filter((group) => group.key === key)
+    /** @type {ViewersStore} */
+    const store = createStore(LOADING, () => {
+      const sameFilter = [...groups].filter((group) => group.key === key)
       const group =
-        alike.find(({ rows }) => rows.has(room)) ??
-        alike.find(({ rows }) => rows.size < ROOMS_PER_SOCKET) ??
+        sameFilter.find(({ stores }) => stores.has(room)) ??
+        sameFilter.find(({ stores }) => stores.size < ROOMS_PER_SOCKET) ??
         openGroup(server, key, filter, () => groups.delete(group))
       groups.add(group)
-      return group.row(room).subscribe(store.set)
+      return group.storeFor(room).subscribe(store.set)
     })
     return store
   }
@@ -38,28 +39,29 @@ export function createWatches(server) {
 }
 
 /**
+ * The rooms that share one filter and one socket.
  * @param {Server} server
  * @param {string} key
  * @param {Filter} filter
- * @param {() => void} forget
+ * @param {() => void} onClose
  */
-function openGroup(server, key, filter, forget) {
-  /** @type {Map<string, Row>} */
-  const rows = new Map()
-  /** @type {Set<string>} The rows that have a subscriber. */
-  const wanted = new Set()
+function openGroup(server, key, filter, onClose) {
+  /** @type {Map<string, ViewersStore>} */
+  const stores = new Map()
+  /** @type {Set<string>} The rooms whose store has a subscriber. */
+  const subscribed = new Set()
   /** @type {Socket | undefined} */
   let socket
   let timer = 0
 
-  const rooms = () => [...rows.keys()]
+  const rooms = () => [...stores.keys()]
 
   /** @type {(room: string, error?: PresenceError) => void} */
-  const forbid = (room, error) => rows.get(room)?.set({ ...NOBODY_YET, state: 'forbidden', error })
+  const refuse = (room, error) => stores.get(room)?.set({ ...LOADING, state: 'forbidden', error })
 
   /** @type {(from: Viewers['state'], to: Viewers['state']) => void} */
-  function mark(from, to) {
-    for (const row of rows.values()) if (row.get().state === from) row.set({ ...row.get(), state: to })
+  function changeState(from, to) {
+    for (const store of stores.values()) if (store.get().state === from) store.set({ ...store.get(), state: to })
   }
 
   function open() {
@@ -67,44 +69,48 @@ function openGroup(server, key, filter, forget) {
     /** @type {PresenceError | undefined} */
     let lastError
     const opened = openSocket(server, '/v1/watch', {
-      need: () => ({ rooms: rooms(), intent: 'watch' }),
-      hello: () => ({ t: 'watch', rooms: rooms(), ...filter }),
-      fail: (error) => (lastError = error),
-      receive(events) {
+      tokenRequest: () => ({ rooms: rooms(), intent: 'watch' }),
+      firstMessage: () => ({ t: 'watch', rooms: rooms(), ...filter }),
+      onError: (error) => (lastError = error),
+      onEvents(events) {
         for (const { t, room, count, more, viewers, on, code, message } of events) {
-          if (t === 'viewers') rows.get(room)?.set({ count, more, viewers, state: degraded ? 'stale' : 'live' })
-          if (t === 'error') forbid(room, { code, message })
+          if (t === 'viewers') stores.get(room)?.set({ count, more, viewers, state: degraded ? 'stale' : 'live' })
+          if (t === 'error') refuse(room, { code, message })
           if (t !== 'degraded') continue
           degraded = on
-          if (on) mark('live', 'stale')
-          else mark('stale', 'live')
+          if (on) changeState('live', 'stale')
+          else changeState('stale', 'live')
         }
+        // Otherwise a badge that is over the server's limit looks like an empty room.
+        const overLimit = events.find(({ code }) => code === 'too_large')
+        if (overLimit) console.warn(`presenced: ${overLimit.message}`)
       },
     })
     opened.status.subscribe((status) => {
       if (status === 'reconnecting') {
         degraded = false
-        mark('live', 'stale')
+        changeState('live', 'stale')
       }
       if (status === 'closed' && socket === opened) {
         socket = undefined
-        for (const room of rooms()) forbid(room, lastError)
+        for (const room of rooms()) refuse(room, lastError)
       }
     })
     return opened
   }
 
+  /** Tells the server which rooms have subscribers now. */
   function sync() {
     timer = 0
-    for (const room of rooms()) if (!wanted.has(room)) rows.delete(room)
-    if (!rows.size) close()
-    else if (socket) socket.greet()
-    // After a refusal only a new row is a reason to ask again.
-    else if ([...rows.values()].some((row) => row.get().state === 'loading')) socket = open()
+    for (const room of rooms()) if (!subscribed.has(room)) stores.delete(room)
+    if (!stores.size) close()
+    else if (socket) socket.sendFirstMessage()
+    // After a refusal only a newly watched room is a reason to ask again.
+    else if ([...stores.values()].some((store) => store.get().state === 'loading')) socket = open()
   }
 
   function syncSoon() {
-    timer ||= setTimeout(sync, GATHER)
+    timer ||= setTimeout(sync, BATCH_DELAY)
   }
 
   function close() {
@@ -112,26 +118,26 @@ function openGroup(server, key, filter, forget) {
     socket = undefined
     clearTimeout(timer)
     closing?.close()
-    mark('live', 'stale')
-    rows.clear()
-    forget()
+    changeState('live', 'stale')
+    stores.clear()
+    onClose()
   }
 
   /** @param {string} room */
-  function row(room) {
+  function storeFor(room) {
     const store =
-      rows.get(room) ??
-      createStore(NOBODY_YET, () => {
-        wanted.add(room)
+      stores.get(room) ??
+      createStore(LOADING, () => {
+        subscribed.add(room)
         syncSoon()
         return () => {
-          wanted.delete(room)
+          subscribed.delete(room)
           syncSoon()
         }
       })
-    rows.set(room, store)
+    stores.set(room, store)
     return store
   }
 
-  return { key, rows, row, close }
+  return { key, stores, storeFor, close }
 }

@@ -24,4 +24,8 @@ function requestFrame(previous) {
 
 /** @type {MediaQueryList | undefined} */
 let motionQuery
-export const prefersStillness = () => (motionQuery ??= matchMedia('(prefers-reduced-motion: reduce)')).matches
+
+export function prefersReducedMotion() {
+  motionQuery ??= matchMedia('(prefers-reduced-motion: reduce)')
+  return motionQuery.matches
+}

@@ -6,7 +6,7 @@
 export const NO_CAMERA = { x: 0, y: 0, zoom: 1 }
 
 /**
- * The part of an element that is on screen, in window pixels, and the camera that looks through it.
+ * The part of an element that is on screen, in window pixels, and the camera for that part.
  * @param {Element} element
  * @param {Camera} camera
  * @returns {{ box: Rect, view: Camera }}

@@ -1,4 +1,4 @@
-import { all, listen } from '../util/listen.js'
+import { combine, listen } from '../util/listen.js'
 /** @import { Off, Room } from '../types.js' */
 
 /**
@@ -13,14 +13,14 @@ export function trackCaret(room, input) {
   /** @param {boolean} focused */
   function share(focused) {
     const selection = focused ? { field: input.id, start: input.selectionStart, end: input.selectionEnd } : null
-    // The selection may be another field's by now, so only a caret of ours is cleared.
+    // Another field may have set `selection` since, so it is cleared only if this one set it last.
     if (focused || shared) room.updatePresence({ selection })
     shared = focused
   }
 
   const refresh = () => share(input.matches(':focus'))
   refresh()
-  return all(
+  return combine(
     listen(input, 'focus input', refresh),
     listen(document, 'selectionchange', refresh),
     listen(input, 'blur', () => share(false)),

@@ -1,12 +1,12 @@
 // Following one connection's viewport, and telling the room my own.
 
 import { equal } from '../util/equal.js'
-import { createStore, notify } from '../util/store.js'
+import { callListener, createStore } from '../util/store.js'
 /** @import { Members } from '../core/members.js' */
 /** @import { Peer, Rect, Room } from '../types.js' */
 
-/** In a crowd the server shows whomever I follow within half a second, unless they have gone. */
-const SHOWN_WITHIN = 2000
+/** In a crowd the server adds whomever I follow to my sample. If that takes longer than this, they have left. */
+const SAMPLE_TIMEOUT = 2000
 
 /**
  * @param {Members} members
@@ -43,7 +43,7 @@ export function createFollower(members, send) {
     const member = members.byId.get(current.id)
     if (!member) {
       if (!members.summary || events.some(({ t, id }) => t === 'left' && id === current.id)) end()
-      else timer ||= setTimeout(end, SHOWN_WITHIN)
+      else timer ||= setTimeout(end, SAMPLE_TIMEOUT)
       return
     }
     stopWaiting()
@@ -52,7 +52,7 @@ export function createFollower(members, send) {
       current.viewport = viewport
       publish()
       const [x, y, width, height] = viewport
-      notify(current.onViewport, { x, y, width, height })
+      callListener(current.onViewport, { x, y, width, height })
     }
     if (leader === current) following.set(peer)
   }
@@ -63,11 +63,14 @@ export function createFollower(members, send) {
 
     /** @type {Room['follow']} */
     follow({ id }, onViewport) {
-      const started = (leader = { id, onViewport })
+      const started = { id, onViewport }
+      leader = started
       stopWaiting()
       publish()
       update()
-      return () => void (leader === started && end())
+      return () => {
+        if (leader === started) end()
+      }
     },
 
     /** @type {Room['setViewport']} */

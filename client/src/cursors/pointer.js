@@ -1,4 +1,4 @@
-import { all, listen } from '../util/listen.js'
+import { combine, listen } from '../util/listen.js'
 import { measure, NO_CAMERA } from './camera.js'
 /** @import { Camera, Off, Point, Room } from '../types.js' */
 
@@ -15,7 +15,7 @@ export function trackPointer(room, element, camera = NO_CAMERA) {
 
   function share() {
     const { box, view } = measure(element, camera)
-    // Digits beyond a screen pixel would only be bytes.
+    // Rounded to about a screen pixel, since more digits would only lengthen the message.
     const digits = Math.min(12, Math.max(0, Math.ceil(Math.log10(view.zoom))))
     /** @type {(pixels: number, from?: number) => number} */
     const units = (pixels, from = 0) => Number((from + pixels / view.zoom).toFixed(digits))
@@ -30,7 +30,7 @@ export function trackPointer(room, element, camera = NO_CAMERA) {
       camera = next
       share()
     },
-    stop: all(
+    stop: combine(
       listen(element, 'pointermove pointerdown', ({ clientX, clientY, isPrimary }) => {
         if (isPrimary) pointer = { x: clientX, y: clientY }
         share()
@@ -40,7 +40,7 @@ export function trackPointer(room, element, camera = NO_CAMERA) {
         share()
       }),
       listen(window, 'scroll resize', share),
-      // The window does not hear an element scroll inside a shadow root.
+      // A scroll event inside a shadow root does not reach the window.
       listen(element, 'scroll', share),
       () => resizes.disconnect(),
       () => room.setCursor(null),

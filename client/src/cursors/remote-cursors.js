@@ -1,30 +1,33 @@
-// Cursors live here, outside every store: one animation loop for the whole page, which stops at rest.
+// Other people's cursors. They are kept out of every store, so that motion makes no framework render.
 
-import { createSignal, notify } from '../util/store.js'
-import { animate, prefersStillness } from './animation.js'
+import { callListener, createSignal } from '../util/store.js'
+import { animate, prefersReducedMotion } from './animation.js'
 import { LONGEST_STEP, smoothers } from './smoothing.js'
 /** @import { Member, Members } from '../core/members.js' */
 /** @import { Cursor, Room } from '../types.js' */
 /** @import { Animation } from './animation.js' */
 
-const FADE = 200
+const FADE_TIME = 200
+
+/** @param {Member} member */
+const movedAt = ({ positions }) => positions[positions.length - 1].at
 
 /** @param {Members} members */
-export function createCursors(members) {
+export function createRemoteCursors(members) {
   const changed = createSignal()
-  /** @type {Map<string, Pick<Member, 'peer' | 'trail'>>} One cursor a person: the one that moved last. */
+  /** @type {Map<string, Pick<Member, 'peer' | 'positions'>>} One cursor a person: the one that moved last. */
   let targets = new Map()
   let visible = true
 
-  /** Wakes the loop if any cursor differs, so that my own motion and other traffic cost no frame. */
+  /** Starts the animation only if a cursor differs, so that my own motion and other messages cost no frame. */
   function update() {
     const previous = targets
-    const pointing = members.strangers().filter(({ trail }) => visible && trail.length)
-    pointing.sort((a, b) => a.trail[a.trail.length - 1].at - b.trail[b.trail.length - 1].at)
-    targets = new Map(pointing.map(({ peer, trail }) => [peer.userId, { peer, trail }]))
-    const same = [...targets].every(([id, { peer, trail }]) => {
+    const pointing = members.otherUsers().filter(({ positions }) => visible && positions.length)
+    pointing.sort((a, b) => movedAt(a) - movedAt(b))
+    targets = new Map(pointing.map(({ peer, positions }) => [peer.userId, { peer, positions }]))
+    const same = [...targets].every(([id, { peer, positions }]) => {
       const old = previous.get(id)
-      return old?.peer === peer && old.trail === trail
+      return old?.peer === peer && old.positions === positions
     })
     if (!same || targets.size !== previous.size) changed.emit(null)
   }
@@ -40,25 +43,25 @@ export function createCursors(members) {
     /** @type {Animation} */
     function frame(now, elapsed) {
       if (stopped) return false
-      const still = prefersStillness()
+      const reducedMotion = prefersReducedMotion()
       let busy = false
       for (const [id, cursor] of drawn) {
         if (targets.has(id)) continue
-        const opacity = still ? 0 : cursor.opacity - Math.min(elapsed, LONGEST_STEP) / FADE
+        const opacity = reducedMotion ? 0 : cursor.opacity - Math.min(elapsed, LONGEST_STEP) / FADE_TIME
         if (opacity > 0) drawn.set(id, { ...cursor, opacity })
         else drawn.delete(id)
         busy ||= opacity > 0
       }
-      for (const [id, { peer, trail }] of targets) {
+      for (const [id, { peer, positions }] of targets) {
         const from = drawn.get(id)
-        const snap = still || from?.peer.id !== peer.id || from.opacity < 1
+        const snap = reducedMotion || from?.peer.id !== peer.id || from.opacity < 1
         const { x, y, moving } = snap
-          ? { ...trail[trail.length - 1], moving: false }
-          : smooth(from, trail, { now, elapsed, tick: members.tick })
+          ? { ...positions[positions.length - 1], moving: false }
+          : smooth(from, positions, { now, elapsed, tick: members.tick })
         drawn.set(id, { x, y, peer, opacity: 1 })
         busy ||= moving
       }
-      notify(draw, [...drawn.values()])
+      callListener(draw, [...drawn.values()])
       return busy
     }
 

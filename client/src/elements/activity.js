@@ -1,4 +1,4 @@
-import { all, listen } from '../util/listen.js'
+import { combine, listen } from '../util/listen.js'
 import { h, setText } from './dom.js'
 import { PresenceView } from './view.js'
 /** @import { Room } from '../types.js' */
@@ -27,11 +27,11 @@ export class PresenceActivity extends PresenceView {
       setText(this.#label, count ? words.doing(names, count, words.activity(activity)) : '')
       Object.assign(this.dataset, { count, state })
     })
-    this.own(off)
+    this.onStop(off)
 
     const field = this.findTarget()
     const room = field && this.useRoom()
-    if (room) this.own(reportWriting(room, field, activity, this.readCount('clear-after', 0) || undefined))
+    if (room) this.onStop(reportWriting(room, field, activity, this.readCount('clear-after', 0) || undefined))
   }
 }
 
@@ -50,7 +50,7 @@ function reportWriting(room, field, activity, clearAfter) {
     writing = now
   }
 
-  return all(
+  return combine(
     listen(field, 'input', () => report(Boolean('value' in field ? field.value : field.textContent))),
     listen(field, 'blur', () => report(false)),
     listen(field.closest('form') ?? undefined, 'submit reset', () => report(false)),

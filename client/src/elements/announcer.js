@@ -2,7 +2,7 @@
 // so somebody who comes and goes within one is never mentioned.
 
 import { missingFrom } from '../core/people.js'
-import { all } from '../util/listen.js'
+import { combine } from '../util/listen.js'
 import { h } from './dom.js'
 import { labels } from './labels.js'
 /** @import { Off, Room, Viewer } from '../types.js' */
@@ -18,30 +18,32 @@ const CROWD_BATCH = 10_000
  */
 export function announce(room, region) {
   const people = room.viewers()
-  /** @type {Viewer[] | number | undefined} The people as last told, or a crowd's count. */
-  let told
+  /** @type {Viewer[] | number | undefined} The people as last announced, or a crowd's count. */
+  let announced
   let timer = 0
 
   const current = () => room.summary.get()?.count ?? people.get().viewers
 
-  function speak() {
+  function announceChanges() {
     timer = 0
-    const [before, now] = [told, (told = current())]
+    const before = announced
+    const now = current()
+    announced = now
     const sentences =
       Array.isArray(before) && Array.isArray(now)
         ? changes(before, now)
         : before === now
           ? []
           : [labels.get().here(Array.isArray(now) ? now.length + 1 : now)]
-    // A new node is spoken even if its words are the last ones again.
+    // A screen reader reads a new node aloud even if its text repeats the last one's.
     if (sentences.length) region.replaceChildren(h('span', {}, sentences.join('. ')))
   }
 
-  return all(
+  return combine(
     people.subscribe(({ state }) => {
       if (state !== 'live') return
-      if (told === undefined) told = current()
-      else timer ||= setTimeout(speak, typeof told === 'number' ? CROWD_BATCH : BATCH)
+      if (announced === undefined) announced = current()
+      else timer ||= setTimeout(announceChanges, typeof announced === 'number' ? CROWD_BATCH : BATCH)
     }),
     () => clearTimeout(timer),
   )
@@ -60,7 +62,7 @@ function changes(before, now) {
   const starters = new Map()
   for (const { userId, name, activity, viewing } of now) {
     const was = before.find((person) => person.userId === userId)
-    // Typing starts and stops too often to be news.
+    // Typing starts and stops too often to be worth announcing.
     if (!activity || activity === 'typing' || (was?.activity === activity && was.viewing === viewing)) continue
     const what = JSON.stringify([words.activity(activity), viewing ? words.place(viewing) : ''])
     starters.set(what, [...(starters.get(what) ?? []), name])

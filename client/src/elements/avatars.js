@@ -1,6 +1,6 @@
-import { byArrival, toViewer } from '../core/people.js'
+import { byJoinTime, toViewer } from '../core/people.js'
 import { announce } from './announcer.js'
-import { h, personList, setText, stylesheet } from './dom.js'
+import { h, keyedList, setText, stylesheet } from './dom.js'
 import { createFace, details, faceStyle } from './face.js'
 import { labels } from './labels.js'
 import { PresenceView } from './view.js'
@@ -43,18 +43,19 @@ export class PresenceAvatars extends PresenceView {
     this.#heading,
     this.#everyone,
   )
-  #region = h('span', { class: 'spoken', role: 'status', 'aria-live': 'polite' })
-  #showFaces = personList(this.#faces, () => this.#createButton(false))
-  #showEveryone = personList(this.#everyone, () => this.#createButton(true))
+  #region = h('span', { class: 'visually-hidden', role: 'status', 'aria-live': 'polite' })
+  #showFaces = keyedList(this.#faces, () => this.#createButton(false))
+  #showEveryone = keyedList(this.#everyone, () => this.#createButton(true))
   /** @type {Room | null} */
   #room = null
-  #openings = 0
+  /** Counts the list's openings and closings, so that a roster that arrives after one is dropped. */
+  #toggles = 0
 
   constructor() {
     super()
     this.build([faceStyle, style], this.#faces, this.#more, this.#roster, this.#region)
     this.#roster.addEventListener('beforetoggle', ({ newState }) => {
-      this.#openings++
+      this.#toggles++
       if (newState === 'open') this.#openRoster()
       else this.#showEveryone([])
     })
@@ -63,25 +64,26 @@ export class PresenceAvatars extends PresenceView {
   /** @protected */
   start() {
     const words = this.useLabels()
-    const room = (this.#room = this.useRoom())
+    const room = this.useRoom()
+    this.#room = room
     if (!room) return
     const people = room.viewers({ limit: Math.max(0, this.readCount('max', 5) - 1) })
 
     const render = () => {
       const me = room.self.get()
       const { viewers, more, count } = people.get()
-      this.#showFaces([...(me ? [toViewer([me])] : []), ...[...viewers].sort(byArrival)])
+      this.#showFaces([...(me ? [toViewer([me])] : []), ...[...viewers].sort(byJoinTime)])
       setText(this.#more, `+${more}`)
       setText(this.#heading, words.here(count + 1))
       this.#more.hidden = !more
       this.#more.ariaLabel = words.more(more)
     }
-    this.own(people.subscribe(render), room.self.subscribe(render), room.following.subscribe(render))
-    if (this.hasAttribute('announce')) this.own(announce(room, this.#region))
+    this.onStop(people.subscribe(render), room.self.subscribe(render), room.following.subscribe(render))
+    if (this.hasAttribute('announce')) this.onStop(announce(room, this.#region))
   }
 
   async #openRoster() {
-    const opening = this.#openings
+    const toggles = this.#toggles
     const { top, bottom, right } = this.#more.getBoundingClientRect()
     const below = top < innerHeight / 2
     Object.assign(this.#roster.style, {
@@ -91,14 +93,10 @@ export class PresenceAvatars extends PresenceView {
       maxHeight: `min(420px, ${(below ? innerHeight - bottom : top) - 16}px)`,
     })
 
-    /** @type {Map<string, Viewer>} Somebody whose place in the order changes may come on two pages. */
-    const everyone = new Map()
     try {
-      for await (const person of this.#room?.roster() ?? []) {
-        if (opening !== this.#openings) return
-        everyone.set(person.userId, person)
-      }
-      this.#showEveryone([...everyone.values()])
+      const everyone = []
+      for await (const person of this.#room?.roster() ?? []) everyone.push(person)
+      if (toggles === this.#toggles) this.#showEveryone(everyone)
     } catch {
       setText(this.#heading, labels.get().rosterFailed())
     }
@@ -117,7 +115,8 @@ export class PresenceAvatars extends PresenceView {
       face.update(person)
       setText(name, isMe ? labels.get().you(person.name) : person.name)
       setText(doing, details(person))
-      node.title = node.ariaLabel = [name.textContent, doing.textContent].filter(Boolean).join(', ')
+      node.title = [name.textContent, doing.textContent].filter(Boolean).join(', ')
+      node.ariaLabel = node.title
       node.ariaPressed = isMe ? null : String(this.#room?.following.get()?.userId === person.userId)
       node.onclick = () => {
         if (captioned) this.#roster.hidePopover()

@@ -1,5 +1,5 @@
-import { byArrival } from '../core/people.js'
-import { h, personList, setText, stylesheet } from './dom.js'
+import { byJoinTime } from '../core/people.js'
+import { h, keyedList, setText, stylesheet } from './dom.js'
 import { createFace, faceStyle } from './face.js'
 import { PresenceView } from './view.js'
 
@@ -13,8 +13,8 @@ export class PresenceBadge extends PresenceView {
   static observedAttributes = ['room', 'viewing', 'activity', 'max']
   #faces = h('span', { class: 'faces', part: 'faces' })
   #label = h('span', { part: 'label' })
-  #names = h('span', { class: 'spoken' })
-  #showFaces = personList(this.#faces, createFace)
+  #names = h('span', { class: 'visually-hidden' })
+  #showFaces = keyedList(this.#faces, createFace)
 
   constructor() {
     super()
@@ -28,12 +28,13 @@ export class PresenceBadge extends PresenceView {
     const people = this.useViewers({ activity, limit: this.readCount('max', 3) })
     if (!people) return
     const off = people.subscribe(({ count, viewers, state }) => {
-      const listed = [...viewers].sort(byArrival)
+      const listed = [...viewers].sort(byJoinTime)
       this.#showFaces(listed)
       setText(this.#label, count ? words.others(count, activity && words.activity(activity)) : '')
-      setText(this.#names, (this.#faces.title = listed.map(({ name }) => name).join(', ')))
+      this.#faces.title = listed.map(({ name }) => name).join(', ')
+      setText(this.#names, this.#faces.title)
       Object.assign(this.dataset, { count, state })
     })
-    this.own(off)
+    this.onStop(off)
   }
 }

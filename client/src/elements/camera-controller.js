@@ -1,32 +1,32 @@
 // What part of a document an element shows, and how to change it: through the application's camera
 // if it has one, and otherwise by scrolling.
 
-import { animate, prefersStillness } from '../cursors/animation.js'
+import { animate, prefersReducedMotion } from '../cursors/animation.js'
 import { fitCamera, measure, NO_CAMERA } from '../cursors/camera.js'
-import { easedShare } from '../cursors/smoothing.js'
+import { easedFraction } from '../cursors/smoothing.js'
 import { equal } from '../util/equal.js'
 /** @import { Camera, Point, Rect } from '../types.js' */
 
-export class Lens {
+export class CameraController {
   /** @type {Element} */
   target = document.documentElement
   /** @type {Camera | undefined} */
   camera
-  /** @type {Camera | undefined} Where a glide is heading. */
+  /** @type {Camera | undefined} Where the animation ends. */
   #goal
-  /** @type {Camera | undefined} Where a glide has got to, whether or not the application has caught up. */
-  #gliding
-  /** @type {Camera[]} The latest cameras offered: a framework may hand one back a few frames later. */
-  #offered = []
-  /** @type {number[]} */
+  /** @type {Camera | undefined} The animation's latest camera, whether or not the application has applied it. */
+  #animated
+  /** @type {Camera[]} The latest cameras requested. A framework may set one a few frames later, which is not a pan. */
+  #requested = []
+  /** @type {number[]} The scroll position that `show` left. */
   #scrolledTo = []
-  /** A camera set during an offer is its answer, even if the application has limited the zoom. */
-  #offering = false
-  #offer
+  /** A camera that is set during a request is not a pan, even if the application has limited its zoom. */
+  #requesting = false
+  #requestCamera
 
-  /** @param {(camera: Camera) => void} offer Asks the application to use a camera. */
-  constructor(offer) {
-    this.#offer = offer
+  /** @param {(camera: Camera) => void} requestCamera Asks the application to use a camera. */
+  constructor(requestCamera) {
+    this.#requestCamera = requestCamera
   }
 
   measure() {
@@ -39,7 +39,7 @@ export class Lens {
    */
   setCamera({ x, y, zoom }) {
     const camera = { x, y, zoom }
-    const panned = !this.#offering && ![this.camera, ...this.#offered].some((known) => equal(known, camera))
+    const panned = !this.#requesting && ![this.camera, ...this.#requested].some((known) => equal(known, camera))
     this.camera = camera
     if (panned) this.stop()
     return panned
@@ -76,27 +76,27 @@ export class Lens {
     const y = fitted.y - (view.y - this.camera.y) * scale
     if (!Number.isFinite(x + y + scale)) return
     this.#goal = { x, y, zoom: fitted.zoom }
-    animate(this.#glide)
+    animate(this.#animateFrame)
   }
 
   /** @type {(now: number, elapsed: number) => boolean} */
-  #glide = (_, elapsed) => {
-    const [from, goal] = [this.#gliding ?? this.camera, this.#goal]
-    this.#gliding = undefined
+  #animateFrame = (_, elapsed) => {
+    const [from, goal] = [this.#animated ?? this.camera, this.#goal]
+    this.#animated = undefined
     if (!from || !goal) return false
     const pixels = Math.hypot(goal.x - from.x, goal.y - from.y) * goal.zoom
-    const arrived = prefersStillness() || (pixels < 0.5 && Math.abs(from.zoom / goal.zoom - 1) < 0.001)
+    const arrived = prefersReducedMotion() || (pixels < 0.5 && Math.abs(from.zoom / goal.zoom - 1) < 0.001)
     /** @type {(a: number, b: number) => number} */
-    const ease = (a, b) => a + (b - a) * easedShare(elapsed)
+    const ease = (a, b) => a + (b - a) * easedFraction(elapsed)
     // Easing the width in view, and not the zoom, keeps the path straight.
     const next = arrived
       ? goal
       : { x: ease(from.x, goal.x), y: ease(from.y, goal.y), zoom: 1 / ease(1 / from.zoom, 1 / goal.zoom) }
-    if (!arrived) this.#gliding = next
-    this.#offered = [...this.#offered.slice(-7), next]
-    this.#offering = true
-    this.#offer({ ...next })
-    this.#offering = false
+    if (!arrived) this.#animated = next
+    this.#requested = [...this.#requested.slice(-7), next]
+    this.#requesting = true
+    this.#requestCamera({ ...next })
+    this.#requesting = false
     return !arrived
   }
 

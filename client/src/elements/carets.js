@@ -1,12 +1,12 @@
 import { trackCaret } from '../cursors/caret.js'
 import { listen } from '../util/listen.js'
-import { h, personList, setText, stylesheet } from './dom.js'
-import { paint } from './face.js'
+import { h, keyedList, setText, stylesheet } from './dom.js'
+import { applyColor } from './face.js'
 import { labels } from './labels.js'
 import { PresenceView } from './view.js'
 /** @import { Peer } from '../types.js' */
 
-/** What an invisible copy of the text needs, to wrap exactly as the field does. */
+/** The styles that an invisible copy of the text needs, to wrap exactly as the field does. */
 const LAYOUT =
   `font-family font-size font-weight font-style font-stretch font-feature-settings line-height letter-spacing
   word-spacing text-align text-indent text-transform tab-size direction padding-top padding-right padding-bottom
@@ -38,7 +38,7 @@ const style = stylesheet(`
 export class PresenceCarets extends PresenceView {
   static observedAttributes = ['for']
   #layer = h('div', { class: 'layer' })
-  #show = personList(this.#layer, createCaretView)
+  #show = keyedList(this.#layer, createCaretView)
   #draw = () => {}
 
   constructor() {
@@ -61,22 +61,26 @@ export class PresenceCarets extends PresenceView {
       throw new Error('<presence-carets> needs for="the id of an input or textarea"')
     }
 
-    const draw = (this.#draw = () => {
+    const draw = () => {
       const me = room.self.get()?.userId
       const carets = room.others.get().flatMap((peer) => (peer.userId === me ? [] : readCaret(peer, field)))
-      if (carets.length) this.#cover(field)
+      if (carets.length) this.#alignWith(field)
       this.#show([...new Map(carets.map((caret) => [caret.userId, caret])).values()])
-    })
+    }
+    this.#draw = draw
     const resizes = new ResizeObserver(draw)
     resizes.observe(field)
-    this.own(trackCaret(room, field), room.others.subscribe(draw), listen(field, 'input scroll', draw), () => {
-      resizes.disconnect()
-      this.#show([])
-    })
+    this.onStop(
+      trackCaret(room, field),
+      room.others.subscribe(draw),
+      listen(field, 'input scroll', draw),
+      () => resizes.disconnect(),
+      () => this.#show([]),
+    )
   }
 
   /** @param {HTMLInputElement | HTMLTextAreaElement} field */
-  #cover(field) {
+  #alignWith(field) {
     const computed = getComputedStyle(field)
     const copied = LAYOUT.map((name) => [name, computed.getPropertyValue(name)])
     Object.assign(this.style, {
@@ -110,12 +114,12 @@ function createCaretView() {
   const [selected, name] = [h('span', { part: 'selection' }), h('span', { part: 'name' })]
   const caret = h('span', { part: 'caret' }, name)
   const copy = h('div', { class: 'copy', 'aria-hidden': 'true' }, before, selected, caret, after)
-  const sentence = h('p', { class: 'spoken' })
+  const sentence = h('p', { class: 'visually-hidden' })
   const node = h('div', {}, copy, sentence)
 
   /** @param {Caret} caret */
   function update({ peer, text, start, end }) {
-    paint(node, peer)
+    applyColor(node, peer)
     setText(before, text.slice(0, start))
     setText(selected, text.slice(start, end))
     setText(after, text.slice(end))

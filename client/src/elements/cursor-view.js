@@ -2,7 +2,7 @@
 
 import { initials } from '../core/appearance.js'
 import { h, icon, setText, stylesheet } from './dom.js'
-import { paint } from './face.js'
+import { applyColor } from './face.js'
 import { labels } from './labels.js'
 /** @import { Peer, Point } from '../types.js' */
 
@@ -58,12 +58,13 @@ export function createCursorView(jump) {
   function update(placed) {
     const { peer, opacity, pixel, size } = placed
     if (peer !== last?.peer) {
-      paint(node, peer)
+      applyColor(node, peer)
       setText(name, peer.name)
       arrow.dataset.initials = initials(peer.name)
-      arrow.title = arrow.ariaLabel = labels.get().jumpTo(peer.name)
+      arrow.title = labels.get().jumpTo(peer.name)
+      arrow.ariaLabel = arrow.title
     }
-    if (opacity !== last?.opacity) cursor.style.opacity = arrow.style.opacity = String(opacity)
+    if (opacity !== last?.opacity) for (const { style } of [cursor, arrow]) style.opacity = String(opacity)
     last = placed
 
     const inView = pixel.x >= 0 && pixel.y >= 0 && pixel.x <= size.width && pixel.y <= size.height

@@ -1,10 +1,10 @@
 import { trackPointer } from '../cursors/pointer.js'
 import { equal } from '../util/equal.js'
 import { listen } from '../util/listen.js'
-import { Lens } from './camera-controller.js'
+import { CameraController } from './camera-controller.js'
 import { createCursorView, cursorStyle } from './cursor-view.js'
-import { h, personList, setText, stylesheet } from './dom.js'
-import { paint } from './face.js'
+import { h, keyedList, setText, stylesheet } from './dom.js'
+import { applyColor } from './face.js'
 import { PresenceRoom } from './room.js'
 import { PresenceView } from './view.js'
 /** @import { Camera, Cursor, Off, Peer, Point, Rect, Room, Smoothing, Viewer } from '../types.js' */
@@ -30,32 +30,32 @@ export class PresenceCursors extends PresenceView {
   #caption = h('span')
   #stop = h('button', { part: 'stop' })
   #frame = h('div', { part: 'frame', hidden: '' }, h('div', { part: 'banner' }, this.#caption, this.#stop))
-  #region = h('span', { class: 'spoken', role: 'status' })
-  #lens = new Lens((detail) => this.dispatchEvent(new CustomEvent('presence-camera', { detail })))
+  #region = h('span', { class: 'visually-hidden', role: 'status' })
+  #controller = new CameraController((detail) => this.dispatchEvent(new CustomEvent('presence-camera', { detail })))
   /** @type {((panned: boolean) => void) | undefined} */
   #cameraChanged
   /** @type {(() => void) | undefined} */
   #applyHiding
-  /** @type {string | undefined} The presenter whose spotlight has been seen, so that declining it lasts. */
+  /** @type {string | undefined} The presenter already acted on, so that a declined spotlight is not followed again. */
   #presenter
 
   constructor() {
     super()
     this.build([cursorStyle, style], this.#layer, this.#frame, this.#region)
-    this.adopt('camera')
+    this.upgradeProperty('camera')
   }
 
   /**
-   * The pan and zoom of a canvas. Set it whenever they change, and apply what `presence-camera` events offer.
+   * The pan and zoom of a canvas. Set it whenever they change, and apply what `presence-camera` events ask for.
    * @type {Camera | undefined}
    */
   get camera() {
-    return this.#lens.camera
+    return this.#controller.camera
   }
 
   set camera(camera) {
     if (!camera) return
-    const panned = this.#lens.setCamera(camera)
+    const panned = this.#controller.setCamera(camera)
     this.#cameraChanged?.(panned)
   }
 
@@ -69,18 +69,18 @@ export class PresenceCursors extends PresenceView {
   start() {
     const room = this.useRoom()
     if (!room) return
-    const lens = this.#lens
-    lens.target = this.findTarget() ?? document.documentElement
-    const tracker = trackPointer(room, lens.target, lens.camera)
+    const controller = this.#controller
+    controller.target = this.findTarget() ?? document.documentElement
+    const tracker = trackPointer(room, controller.target, controller.camera)
     const unfollow = this.#startFollowing(room)
     const redraw = this.#startDrawing(room, (point) => {
       unfollow()
-      lens.centre(point)
+      controller.centre(point)
     })
 
     this.#cameraChanged = (panned) => {
       if (panned) unfollow()
-      if (lens.camera) tracker.setCamera(lens.camera)
+      if (controller.camera) tracker.setCamera(controller.camera)
       redraw()
     }
     this.#applyHiding = () => {
@@ -90,15 +90,19 @@ export class PresenceCursors extends PresenceView {
     this.#applyHiding()
 
     const scrolled = () => {
-      if (lens.wasScrolled()) unfollow()
+      if (controller.wasScrolled()) unfollow()
       redraw()
     }
     const resizes = new ResizeObserver(redraw)
-    resizes.observe(lens.target)
-    this.own(tracker.stop, listen(window, 'scroll resize', scrolled), listen(lens.target, 'scroll', scrolled), () => {
-      resizes.disconnect()
-      this.#cameraChanged = this.#applyHiding = undefined
-    })
+    resizes.observe(controller.target)
+    this.onStop(
+      tracker.stop,
+      listen(window, 'scroll resize', scrolled),
+      listen(controller.target, 'scroll', scrolled),
+      () => resizes.disconnect(),
+      () => (this.#cameraChanged = undefined),
+      () => (this.#applyHiding = undefined),
+    )
   }
 
   /**
@@ -107,7 +111,7 @@ export class PresenceCursors extends PresenceView {
    * @returns {() => void} Draws again, for when the view has moved.
    */
   #startDrawing(room, jump) {
-    const show = personList(this.#layer, () => createCursorView(this.hasAttribute('edge-arrows') ? jump : null))
+    const show = keyedList(this.#layer, () => createCursorView(this.hasAttribute('edge-arrows') ? jump : null))
     const smoothing = /** @type {Smoothing} */ (this.getAttribute('smoothing') ?? 'ease')
     /** @type {Rect | undefined} */
     let covered
@@ -116,7 +120,7 @@ export class PresenceCursors extends PresenceView {
 
     const draw = (cursors = latest) => {
       latest = cursors
-      const { box, view } = this.#lens.measure()
+      const { box, view } = this.#controller.measure()
       if (!equal(box, covered)) {
         covered = box
         Object.assign(this.style, {
@@ -135,7 +139,7 @@ export class PresenceCursors extends PresenceView {
         }),
       )
     }
-    this.own(room.onCursors(draw, { smoothing }), () => show([]))
+    this.onStop(room.onCursors(draw, { smoothing }), () => show([]))
     return () => draw()
   }
 
@@ -148,19 +152,19 @@ export class PresenceCursors extends PresenceView {
     /** @type {Off | undefined} */
     let end
     const unfollow = () => {
-      this.#lens.stop()
+      this.#controller.stop()
       end?.()
     }
     /** @param {Peer | Viewer} person */
     const follow = (person) => {
-      this.#lens.stop()
-      end = room.follow(person, (rect) => this.#lens.show(rect))
+      this.#controller.stop()
+      end = room.follow(person, (rect) => this.#controller.show(rect))
     }
 
     this.#stop.onclick = unfollow
     setText(this.#stop, words.stopFollowing())
-    this.own(
-      listen(this.container(PresenceRoom), 'presence-select', ({ detail }) => {
+    this.onStop(
+      listen(this.findContainer(PresenceRoom), 'presence-select', ({ detail }) => {
         if (room.following.get()?.userId === detail.userId) unfollow()
         else follow(detail)
       }),
@@ -173,7 +177,7 @@ export class PresenceCursors extends PresenceView {
       }),
       room.following.subscribe((peer) => {
         const caption = peer ? words.following(peer.name, Boolean(peer.spotlight)) : ''
-        if (peer) paint(this.#frame, peer)
+        if (peer) applyColor(this.#frame, peer)
         this.#frame.hidden = !peer
         setText(this.#caption, caption)
         setText(this.#region, caption)

@@ -42,13 +42,13 @@ export function setText(node, text) {
 
 /**
  * Keeps one child of `parent` for each person. A child lives as long as its person is listed,
- * so that it never blinks or loses focus.
+ * so that it never flickers or loses focus.
  * @template {{ userId: string }} Item
  * @param {Element} parent
  * @param {() => { node: Element, update(item: Item): void }} create
  * @returns {(items: Item[]) => void}
  */
-export function personList(parent, create) {
+export function keyedList(parent, create) {
   /** @type {Map<string, ReturnType<typeof create>>} */
   let views = new Map()
   return (items) => {

@@ -34,7 +34,7 @@ export const faceStyle = stylesheet(`
  * @param {HTMLElement} node
  * @param {Profile} person
  */
-export function paint(node, { color }) {
+export function applyColor(node, { color }) {
   node.style.setProperty('--color', color)
   node.style.setProperty('--on-color', textColor(color))
 }
@@ -49,8 +49,9 @@ export function createFace() {
 
   /** @param {Profile} person */
   function update(person) {
-    paint(node, person)
-    if (name !== person.name) node.dataset.initials = initials((name = person.name))
+    applyColor(node, person)
+    if (name !== person.name) node.dataset.initials = initials(person.name)
+    name = person.name
     // A reconnect is usually over in a moment, and showing it would be a flicker.
     if (person.status !== 'reconnecting') node.dataset.status = person.status
     if (!person.avatar) {

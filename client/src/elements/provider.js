@@ -1,10 +1,10 @@
 import { createClient } from '../core/client.js'
 import { createStore } from '../util/store.js'
-import { Restarting } from './restartable.js'
-/** @import { Client, Store, TokenNeed } from '../types.js' */
+import { RestartableElement } from './restartable.js'
+/** @import { Client, Store, TokenRequest } from '../types.js' */
 
 /** `<presence-provider url token-url guest idle-after>` */
-export class PresenceProvider extends Restarting {
+export class PresenceProvider extends RestartableElement {
   static observedAttributes = ['url', 'token-url', 'guest', 'idle-after']
   #clients = createStore(/** @type {Client | null} */ (null))
   /** The attributes that the client was made from. Moving the element must not make a new one. */
@@ -12,7 +12,7 @@ export class PresenceProvider extends Restarting {
 
   constructor() {
     super()
-    this.adopt('client')
+    this.upgradeProperty('client')
   }
 
   /** @type {Store<Client | null>} */
@@ -39,22 +39,22 @@ export class PresenceProvider extends Restarting {
       url,
       guest: guest ?? undefined,
       idleAfter: Number(idleAfter) || undefined,
-      getToken: tokenUrl ? (need) => fetchToken(tokenUrl, need) : undefined,
+      getToken: tokenUrl ? (request) => fetchToken(tokenUrl, request) : undefined,
     })
   }
 }
 
 /**
  * @param {string} url
- * @param {TokenNeed} need
+ * @param {TokenRequest} request
  * @returns {Promise<string | null>}
  */
-async function fetchToken(url, need) {
+async function fetchToken(url, request) {
   const response = await fetch(url, {
     method: 'POST',
     credentials: 'include',
     headers: { 'content-type': 'application/json' },
-    body: JSON.stringify(need),
+    body: JSON.stringify(request),
     signal: AbortSignal.timeout(10_000),
   })
   if (response.status === 401 || response.status === 403) return null

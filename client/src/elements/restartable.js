@@ -1,19 +1,19 @@
-import { all } from '../util/listen.js'
+import { combine } from '../util/listen.js'
 /** @import { Off, Store } from '../types.js' */
 
 /** An element that runs while it is in the document, and starts over when what it depends on changes. */
-export class Restarting extends HTMLElement {
-  /** @type {Off[] | undefined} */
-  #running
+export class RestartableElement extends HTMLElement {
+  /** @type {Off[] | undefined} Set while the element is in the document. */
+  #cleanups
 
   connectedCallback() {
-    this.#running = []
+    this.#cleanups = []
     this.restart()
   }
 
   disconnectedCallback() {
-    all(...(this.#running ?? []))()
-    this.#running = undefined
+    combine(...(this.#cleanups ?? []))()
+    this.#cleanups = undefined
   }
 
   /** @type {(name: string, old: string | null, value: string | null) => void} */
@@ -23,8 +23,8 @@ export class Restarting extends HTMLElement {
 
   /** @protected */
   restart() {
-    if (!this.#running) return
-    all(...this.#running.splice(0))()
+    if (!this.#cleanups) return
+    combine(...this.#cleanups.splice(0))()
     this.start()
   }
 
@@ -32,12 +32,12 @@ export class Restarting extends HTMLElement {
   start() {}
 
   /**
-   * Has these undone when the element stops.
+   * Registers functions to run when the element stops or starts over.
    * @protected
    * @param {Off[]} offs
    */
-  own(...offs) {
-    this.#running?.push(...offs)
+  onStop(...offs) {
+    this.#cleanups?.push(...offs)
   }
 
   /**
@@ -48,7 +48,7 @@ export class Restarting extends HTMLElement {
    */
   use(store) {
     const value = store.get()
-    this.own(store.subscribe((next) => next !== value && this.restart()))
+    this.onStop(store.subscribe((next) => next !== value && this.restart()))
     return value
   }
 
@@ -59,7 +59,7 @@ export class Restarting extends HTMLElement {
    * @param {new () => Kind} kind
    * @returns {Kind}
    */
-  container(kind) {
+  findContainer(kind) {
     /** @type {Node | null} */
     let node = this.parentNode
     while (node && !(node instanceof kind)) node = node instanceof ShadowRoot ? node.host : node.parentNode
@@ -68,11 +68,11 @@ export class Restarting extends HTMLElement {
   }
 
   /**
-   * A property that was set before the element was defined hides its accessor. This hands it over.
+   * A property that was set before the element was defined hides its accessor. This passes its value to the setter.
    * @protected
    * @param {string} property
    */
-  adopt(property) {
+  upgradeProperty(property) {
     if (!Object.hasOwn(this, property)) return
     const value = Reflect.get(this, property)
     Reflect.deleteProperty(this, property)

@@ -1,10 +1,10 @@
 import { createStore } from '../util/store.js'
 import { PresenceProvider } from './provider.js'
-import { Restarting } from './restartable.js'
+import { RestartableElement } from './restartable.js'
 /** @import { Room, Store } from '../types.js' */
 
 /** `<presence-room room viewing>`: joins on attach, and leaves on removal. */
-export class PresenceRoom extends Restarting {
+export class PresenceRoom extends RestartableElement {
   static observedAttributes = ['room', 'viewing']
   #joined = createStore(/** @type {Room | null} */ (null))
 
@@ -24,11 +24,11 @@ export class PresenceRoom extends Restarting {
 
   /** @protected */
   start() {
-    const client = this.use(this.container(PresenceProvider).clients)
+    const client = this.use(this.findContainer(PresenceProvider).clients)
     const id = this.getAttribute('room')
     if (!client || !id) return
     const room = client.join(id, { viewing: this.getAttribute('viewing') ?? undefined })
-    this.own(
+    this.onStop(
       room.status.subscribe((status) => this.setAttribute('data-status', status)),
       room.on('error', (detail) => this.dispatchEvent(new CustomEvent('presence-error', { detail, bubbles: true }))),
       () => this.#joined.set(null),

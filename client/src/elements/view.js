@@ -1,23 +1,23 @@
 import { stylesheet } from './dom.js'
 import { labels } from './labels.js'
 import { PresenceProvider } from './provider.js'
-import { Restarting } from './restartable.js'
+import { RestartableElement } from './restartable.js'
 import { PresenceRoom } from './room.js'
 /** @import { Filter, Store, Viewers } from '../types.js' */
 
-const common = stylesheet(`
+const commonStyle = stylesheet(`
   :host([hidden]), [hidden] { display: none !important }
   * { box-sizing: border-box }
-  button { all: unset; box-sizing: border-box; cursor: pointer }
+  button { combine: unset; box-sizing: border-box; cursor: pointer }
   :focus-visible { outline: 2px solid var(--presence-focus, Highlight); outline-offset: 2px }
   /* Initials stand in for a picture, so they are kept out of the text that is read, found and copied. */
   [data-initials]::before { content: attr(data-initials) }
-  .spoken { position: absolute; width: 1px; height: 1px; margin: 0; overflow: hidden; clip-path: inset(50%); white-space: nowrap }
+  .visually-hidden { position: absolute; width: 1px; height: 1px; margin: 0; overflow: hidden; clip-path: inset(50%); white-space: nowrap }
   @media (prefers-reduced-motion: reduce) { * { animation: none !important; transition: none !important } }
 `)
 
-/** An element that shows something. */
-export class PresenceView extends Restarting {
+/** The base of the elements that render: a shadow root, and access to the room and the labels. */
+export class PresenceView extends RestartableElement {
   #queued = false
 
   /**
@@ -27,7 +27,7 @@ export class PresenceView extends Restarting {
    */
   build(sheets, ...children) {
     const root = this.attachShadow({ mode: 'open' })
-    root.adoptedStyleSheets = [common, ...sheets]
+    root.adoptedStyleSheets = [commonStyle, ...sheets]
     root.append(...children)
   }
 
@@ -51,7 +51,7 @@ export class PresenceView extends Restarting {
 
   /** @protected */
   useRoom() {
-    return this.use(this.container(PresenceRoom).joined)
+    return this.use(this.findContainer(PresenceRoom).joined)
   }
 
   /**
@@ -64,7 +64,7 @@ export class PresenceView extends Restarting {
     const id = this.getAttribute('room')
     const wanted = { viewing: this.getAttribute('viewing') ?? undefined, ...filter }
     if (!id) return this.useRoom()?.viewers(wanted)
-    return this.use(this.container(PresenceProvider).clients)?.watch(id, wanted)
+    return this.use(this.findContainer(PresenceProvider).clients)?.watch(id, wanted)
   }
 
   /**

@@ -1,13 +1,13 @@
 /** @import { Off } from '../types.js' */
 
-/** @type {(...offs: (Off | undefined)[]) => Off} */
-export const all =
+/** @type {(...offs: (Off | undefined)[]) => Off} One function that runs all of these. */
+export const combine =
   (...offs) =>
   () =>
     offs.forEach((off) => off?.())
 
 /**
- * Listens to DOM events before the page can stop them. Outside a browser there is no target, and nothing to hear.
+ * Listens in the capture phase, so that the page cannot stop the events. With no target, as in Node, it does nothing.
  * @param {EventTarget | undefined} target
  * @param {string} types Separated by spaces.
  * @param {(event: any) => void} run

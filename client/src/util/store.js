@@ -2,12 +2,12 @@ import { equal } from './equal.js'
 /** @import { Off, Store } from '../types.js' */
 
 /**
- * Runs the application's code, so that its failure is reported and stops nothing of ours.
+ * Calls the application's code. What it throws is rethrown later, so that it is reported and the client carries on.
  * @template T
  * @param {(value: T) => void} run
  * @param {T} value
  */
-export function notify(run, value) {
+export function callListener(run, value) {
   try {
     run(value)
   } catch (error) {
@@ -17,7 +17,10 @@ export function notify(run, value) {
   }
 }
 
-/** @template T */
+/**
+ * An event emitter for one kind of event.
+ * @template T
+ */
 export function createSignal() {
   /** @type {Set<{ run: (value: T) => void }>} */
   const listeners = new Set()
@@ -31,7 +34,7 @@ export function createSignal() {
     },
     /** @param {T} value */
     emit(value) {
-      for (const listener of [...listeners]) if (listeners.has(listener)) notify(listener.run, value)
+      for (const listener of [...listeners]) if (listeners.has(listener)) callListener(listener.run, value)
     },
   }
 }
@@ -57,7 +60,7 @@ export function createStore(value, start) {
     subscribe(run) {
       stop ??= start?.()
       const off = changed.on(() => run(value))
-      notify(run, value)
+      callListener(run, value)
       return () => {
         off()
         if (changed.listeners.size) return

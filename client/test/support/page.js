@@ -26,8 +26,8 @@ export function record() {
 /** Leaves the core, a client and, given an id, a joined room on `window`. */
 export async function connect({ modules, id, initial, tokenUrl, ...options }) {
   window.presenced = await import(`${modules}/client/index.js`)
-  async function getToken(need) {
-    const response = await fetch(tokenUrl, { method: 'POST', body: JSON.stringify(need) })
+  async function getToken(request) {
+    const response = await fetch(tokenUrl, { method: 'POST', body: JSON.stringify(request) })
     return response.status === 403 ? null : (await response.json()).token
   }
   window.client = presenced.createClient({ ...options, getToken: tokenUrl ? getToken : undefined })

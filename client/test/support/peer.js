@@ -34,7 +34,7 @@ export async function joinAsPeer(url, room, fields) {
     set: (patch) => send({ t: 'p', ...patch }),
     leave: () => ws.close(1000),
     drop: () => ws.close(4000),
-    heard: (type) => events.filter(({ t }) => t === type),
+    received: (type) => events.filter(({ t }) => t === type),
     entries: (name) => [...entries.values()].filter((entry) => entry.name === name),
     /** One field of somebody's entry, or null. */
     sees: (name, field) => [...entries.values()].find((entry) => entry.name === name)?.[field] ?? null,

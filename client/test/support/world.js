@@ -7,7 +7,7 @@ import { json } from 'node:stream/consumers'
 import { after, afterEach, before, beforeEach } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { launchBrowser } from './browser.js'
-import { startLink } from './link.js'
+import { startProxy } from './proxy.js'
 import { connect, record } from './page.js'
 import { joinAsPeer } from './peer.js'
 import { startServer } from './server.js'
@@ -42,7 +42,7 @@ export const sentBy = (page, type) =>
 
 export function useWorld(settings, launch = launchBrowser) {
   let [browser, site, count] = [null, null, 0]
-  const [cleanups, faults] = [[], []]
+  const [cleanups, pageErrors] = [[], []]
   const routes = new Map()
 
   const world = {
@@ -60,10 +60,10 @@ export function useWorld(settings, launch = launchBrowser) {
     backend(name, claims = {}) {
       const backend = { claims, failures: [], requests: [] }
       backend.url = route(async (request, response) => {
-        const need = await json(request)
-        backend.requests.push({ ...need, cookie: request.headers.cookie, at: performance.now() })
+        const body = await json(request)
+        backend.requests.push({ ...body, cookie: request.headers.cookie, at: performance.now() })
         if (backend.failures.length) return response.writeHead(backend.failures.shift()).end()
-        const given = typeof backend.claims === 'function' ? backend.claims(need, backend) : backend.claims
+        const given = typeof backend.claims === 'function' ? backend.claims(body, backend) : backend.claims
         response.end(JSON.stringify({ token: world.server.token(name, given) }))
       })
       return backend
@@ -73,7 +73,7 @@ export function useWorld(settings, launch = launchBrowser) {
     async visit(url, options) {
       const page = await browser.newPage({ viewport: { width: 800, height: 600 }, ...options })
       page.setDefaultTimeout(15_000)
-      page.on('pageerror', (error) => faults.push(error.message))
+      page.on('pageerror', (error) => pageErrors.push(error.message))
       world.defer(() => page.close())
       await page.addInitScript(record)
       await page.goto(url)
@@ -111,14 +111,14 @@ export function useWorld(settings, launch = launchBrowser) {
 
     peers: (names, fields) => Promise.all(names.map((name) => world.peer(name, fields))),
 
-    async link(url = world.server.url) {
-      const link = await startLink(url)
-      world.defer(link.stop)
-      return link
+    async proxy(url = world.server.url) {
+      const proxy = await startProxy(url)
+      world.defer(proxy.stop)
+      return proxy
     },
 
     /** The errors that pages have thrown, for a test that expects some. */
-    takeFaults: () => faults.splice(0),
+    takePageErrors: () => pageErrors.splice(0),
   }
 
   function route(handle) {
@@ -139,7 +139,7 @@ export function useWorld(settings, launch = launchBrowser) {
   beforeEach(() => (world.room = `room:${++count}`))
   afterEach(async () => {
     for (const cleanup of cleanups.splice(0).reverse()) await cleanup()
-    assert.deepEqual(world.takeFaults(), [])
+    assert.deepEqual(world.takePageErrors(), [])
   })
   after(async () => {
     await browser?.close()
