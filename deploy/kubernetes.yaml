@@ -31,6 +31,7 @@ spec:
             - secretRef: { name: presenced }
           env:
             # Time for every node and ingress to stop sending new sockets to a pod that is ending.
+            # Keep it at twice Prometheus's scrape interval or more, or a scale-down may fire PresenceGatewayMissing.
             - { name: PRESENCE_DRAIN_DELAY, value: 5s }
           ports:
             - { name: http, containerPort: 8080 }

@@ -52,6 +52,75 @@ tests:
     promql_expr_test:
       - { expr: *firing, eval_time: 15m, exp_samples: [{ labels: '{alertname="PresenceGatewayDown"}', value: 1 }] }
 
+  - name: a gateway dies, and discovery drops it
+    interval: 1m
+    input_series:
+      - &readyForAnHour { series: 'presence_ready{job="presenced", instance="a"}', values: 1x60 }
+      - &upForAnHour { series: 'up{job="presenced", instance="a"}', values: 1x60 }
+      - { series: 'presence_ready{job="presenced", instance="b"}', values: 1x30 stale }
+      - { series: 'up{job="presenced", instance="b"}', values: 1x30 stale }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 30m, exp_samples: [] }
+      - { expr: *firing, eval_time: 35m, exp_samples: [{ labels: '{alertname="PresenceGatewayMissing"}', value: 1 }] }
+      - { expr: *firing, eval_time: 44m, exp_samples: [{ labels: '{alertname="PresenceGatewayMissing"}', value: 1 }] }
+      - { expr: *firing, eval_time: 50m, exp_samples: [] }
+
+  - name: a gateway dies, and fails a scrape before discovery drops it
+    interval: 1m
+    input_series:
+      - *readyForAnHour
+      - *upForAnHour
+      - { series: 'presence_ready{job="presenced", instance="b"}', values: 1x30 stale }
+      - { series: 'up{job="presenced", instance="b"}', values: 1x30 0 stale }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 35m, exp_samples: [{ labels: '{alertname="PresenceGatewayMissing"}', value: 1 }] }
+
+  - name: every gateway dies, and discovery drops them
+    interval: 1m
+    input_series:
+      - { series: 'presence_ready{job="presenced", instance="a"}', values: 1x30 stale }
+      - { series: 'up{job="presenced", instance="a"}', values: 1x30 stale }
+      - { series: 'presence_ready{job="presenced", instance="b"}', values: 1x30 stale }
+      - { series: 'up{job="presenced", instance="b"}', values: 1x30 stale }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 35m, exp_samples: [{ labels: '{alertname="PresenceNoGatewayReady"}', value: 1 }] }
+      - { expr: *firing, eval_time: 1h, exp_samples: [{ labels: '{alertname="PresenceNoGatewayReady"}', value: 1 }] }
+
+  - name: a scale-down drains a gateway
+    interval: 1m
+    input_series:
+      - *readyForAnHour
+      - *upForAnHour
+      - { series: 'presence_ready{job="presenced", instance="b"}', values: 1x30 0 stale }
+      - { series: 'up{job="presenced", instance="b"}', values: 1x31 0 stale }
+    promql_expr_test:
+      - { expr: &everFired 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 1h, exp_samples: [] }
+
+  - name: a rolling deploy runs an extra gateway for a while, and no scrape sees a drain
+    interval: 1m
+    input_series:
+      - { series: 'presence_ready{job="presenced", instance="a"}', values: 1x24 stale }
+      - { series: 'up{job="presenced", instance="a"}', values: 1x24 stale }
+      - { series: 'presence_ready{job="presenced", instance="b"}', values: 1x29 stale }
+      - { series: 'up{job="presenced", instance="b"}', values: 1x29 stale }
+      - { series: 'presence_ready{job="presenced", instance="c"}', values: _x20 1x40 }
+      - { series: 'up{job="presenced", instance="c"}', values: _x20 1x40 }
+      - { series: 'presence_ready{job="presenced", instance="d"}', values: _x25 1x35 }
+      - { series: 'up{job="presenced", instance="d"}', values: _x25 1x35 }
+    promql_expr_test:
+      - { expr: *everFired, eval_time: 1h, exp_samples: [] }
+
+  # The limit of the rule: these series are those of a death. Prometheus must scrape within PRESENCE_DRAIN_DELAY.
+  - name: a scale-down whose drain falls between two scrapes is taken for a death
+    interval: 1m
+    input_series:
+      - *readyForAnHour
+      - *upForAnHour
+      - { series: 'presence_ready{job="presenced", instance="b"}', values: 1x30 stale }
+      - { series: 'up{job="presenced", instance="b"}', values: 1x30 stale }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 35m, exp_samples: [{ labels: '{alertname="PresenceGatewayMissing"}', value: 1 }] }
+
   - name: a gateway restarts three times
     interval: 1m
     input_series:

@@ -18,6 +18,21 @@ groups:
           summary: "{{ $labels.instance }} does not answer scrapes."
           action: Read its log and restart it. Check that the other gateways have room for its clients.
 
+      # Discovery drops a dead container, so its `up` vanishes and never turns 0. This fires, for up to 15 minutes,
+      # for a gateway that was ready when last scraped and has vanished, while fewer gateways run than usual.
+      # A deploy replaces what it stops, so it fires nothing. A scale-down fires nothing if a scrape saw the drain:
+      # keep PRESENCE_DRAIN_DELAY at twice the scrape interval or more, or it cannot be told from a death.
+      # When no gateway is left, PresenceNoGatewayReady fires instead.
+      - alert: PresenceGatewayMissing
+        expr: |
+          (last_over_time(presence_ready[15m]) == 1 unless on (instance) up{job="presenced"})
+            and on () count(up{job="presenced"}) < quantile_over_time(0.5, count(up{job="presenced"})[30m:1m])
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} vanished with no drain seen, and nothing has replaced it."
+          action: Find why its container ended, and start another. If it was scaled down, raise PRESENCE_DRAIN_DELAY to twice the scrape interval.
+
       - alert: PresenceGatewayRestarting
         expr: changes(process_start_time_seconds{job="presenced"}[15m]) > 2
         labels: { severity: warning }

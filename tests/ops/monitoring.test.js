@@ -27,6 +27,14 @@ test('every alert says what to do, and has a test that fires it', () => {
   assert.deepEqual(names(ops.read('grafana/alerts.test.yml'), /(?<=alertname=")\w+/g), alerts)
 })
 
+test('the examples scrape twice within a drain, so that an alert can tell it from a death', () => {
+  const seconds = (text, pattern) => Number(text.match(pattern)[1])
+  const interval = seconds(ops.read('deploy/prometheus.yml'), /scrape_interval: (\d+)s/)
+  const byDefault = seconds(ops.read('docs/operations.md'), /`PRESENCE_DRAIN_DELAY` \| `(\d+)s`/)
+  const onKubernetes = seconds(ops.read('deploy/kubernetes.yaml'), /PRESENCE_DRAIN_DELAY, value: (\d+)s/)
+  assert.ok(2 * interval <= Math.min(byDefault, onKubernetes))
+})
+
 test('with Prometheus scraping two gateways under load', async (t) => {
   const redis = await ops.startRedis(t)
   const gateways = await ops.startGateways(t, redis, { PRESENCE_CROWD_ABOVE: '10' })
@@ -117,7 +125,6 @@ async function startPrometheus(t, gateways) {
   const targets = JSON.stringify(gateways.map(({ metrics }) => metrics))
   const config = ops.adapt(
     'deploy/prometheus.yml',
-    ['scrape_interval: 5s', 'scrape_interval: 1s'],
     ['alerts.yml', join(ops.root, 'grafana/alerts.yml')],
     [ops.read('deploy/prometheus.yml').match(/dns_sd_configs:.*/s)[0], `static_configs: [{ targets: ${targets} }]`],
   )

@@ -9,4 +9,4 @@ datasources:
     isDefault: true
     jsonData:
       # The scrape interval, from which Grafana derives $__rate_interval.
-      timeInterval: 5s
+      timeInterval: 1s
