@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
+import { Agent, createServer, get } from 'node:http'
 import { dirname } from 'node:path'
 import { test } from 'node:test'
+import { setTimeout as sleep } from 'node:timers/promises'
 import * as ops from './support.js'
 
 const oddRoom = 'demo:a b//../{c}?d#e%2F'
@@ -24,12 +27,23 @@ async function assertProxies(t, url) {
   assert.equal(await joinFrom('https://elsewhere.example'), 4403)
 }
 
+/** The product's own server. It answers every request with what it received. */
+async function startProductServer(t) {
+  const server = createServer(({ method, url, headers: { host, cookie } }, response) => {
+    response.end(JSON.stringify({ method, url, host, cookie }))
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  t.after(() => server.close())
+  return `127.0.0.1:${server.address().port}`
+}
+
 async function startNginx(t, [first, second]) {
   const [own, product] = [await ops.freeAddress(), await ops.freeAddress()]
   const example = ops.adapt(
     'deploy/nginx.conf',
     ['127.0.0.1:8080;', `${first.address};`],
     ['127.0.0.1:8081;', `${second.address};`],
+    ['127.0.0.1:3000;', `${await startProductServer(t)};`],
     ['listen 80;', `listen ${own};`],
     ['listen 80;', `listen ${product};`],
   )
@@ -55,6 +69,40 @@ for (const place of ['own', 'prefixed']) {
     await assertProxies(t, nginx[place])
   })
 }
+
+test("nginx sends the docs' token endpoint to the product, and the rest of their prefix to the gateways", async (t) => {
+  const docs = ['client', 'backend', 'operations'].map((page) => ops.read(`docs/${page}.md`)).join('\n')
+  const tokenPaths = docs.match(/(?<=token-url="|await fetch\('|Answers POST )\/[\w/]+/g)
+  const [prefix] = docs.match(/(?<=createClient\({ url: ')\/[\w/]+/)
+  const nginx = await startNginx(t, await ops.startGateways(t, await ops.startRedis(t)))
+  const { origin, host } = new URL(nginx.prefixed)
+
+  await ops.eventually(() => ops.get(`${origin}${prefix}/readyz`))
+  await ops.joinRoom(t, origin + prefix, 'demo:lobby')
+  for (const url of tokenPaths) {
+    const response = await fetch(origin + url, { method: 'POST', headers: { cookie: 'login=asha' } })
+    assert.equal(response.status, 200, url)
+    assert.deepEqual(await response.json(), { method: 'POST', url, host, cookie: 'login=asha' })
+  }
+})
+
+test("HAProxy keeps a backend's idle connection for longer than it waits for headers", async (t) => {
+  const { url } = await startHaproxy(t, await ops.startGateways(t, await ops.startRedis(t)))
+  await ops.eventually(() => ops.get(`${url}/readyz`))
+  const agent = new Agent({ keepAlive: true })
+  t.after(() => agent.destroy())
+
+  async function call() {
+    const request = get(`${url}/v1/rooms/demo:empty/viewers`, { agent, headers: { authorization: `Bearer ${ops.key}` } })
+    const [response] = await once(request, 'response')
+    await once(response.resume(), 'end')
+    return { status: response.statusCode, reused: request.reusedSocket }
+  }
+
+  await call()
+  await sleep(6000)
+  assert.deepEqual(await call(), { status: 200, reused: true })
+})
 
 test("HAProxy passes the demo, odd room ids and guests' origins", async (t) => {
   const { url } = await startHaproxy(t, await ops.startGateways(t, await ops.startRedis(t)))
