@@ -12,7 +12,7 @@ const trace = (page, smoothing) =>
   }, smoothing)
 const lastDrawn = () => window.drawn.at(-1)
 
-/** A 400 by 300 board at (100, 50), whose page applies the cameras that it is offered. */
+/** A 400 by 300 board at (100, 50), whose page applies each camera that the element requests. */
 async function openBoard(name, { attributes = '', camera = true, ...options } = {}) {
   const page = await world.elements(
     name,
@@ -39,7 +39,7 @@ const placeOf = (page, part) => async () => {
 }
 
 for (const smoothing of ['ease', 'playback', 'predict']) {
-  test(`${smoothing}: a cursor snaps on first sight, glides, and then no frame runs`, async () => {
+  test(`${smoothing}: a cursor snaps on first sight, animates, and then no frame runs`, async () => {
     const [asha, ben] = [await world.person('Asha'), await world.peer('Ben', { c: [500, 0] })]
     await trace(asha, smoothing)
     await shows(asha, () => window.drawn[0], [500, 1])
@@ -72,7 +72,7 @@ test('a cursor fades on leaving, and snaps on its return', async () => {
   await shows(asha, () => window.drawn, [[7, 1]])
 })
 
-test('with reduced motion a cursor neither glides nor fades', async () => {
+test('with reduced motion a cursor neither animates nor fades', async () => {
   const asha = await world.person('Asha', { browserOptions: { reducedMotion: 'reduce' } })
   await trace(asha)
   const ben = await world.peer('Ben')
@@ -140,7 +140,7 @@ test('clicking a face follows that view, until the follower pans or the leader l
   await asha.locator('[part=banner]').waitFor({ state: 'hidden' })
 })
 
-test('a page that limits the zoom it is offered goes on following', async () => {
+test('a page that limits the requested zoom goes on following', async () => {
   const [asha, ben] = [await openBoard('Asha'), await world.peer('Ben', { viewport: [100, 0, 4, 3] })]
   await asha.evaluate(() => {
     const limit = (event) => {

@@ -161,6 +161,12 @@ test('a picture replaces the initials only if it loads', async () => {
   ])
 })
 
+test("an avatar has none of a button's default border or padding", async () => {
+  const asha = await world.elements('Asha', inRoom('<presence-avatars></presence-avatars>'))
+  const size = await asha.getByRole('button').evaluate(({ offsetWidth, offsetHeight }) => [offsetWidth, offsetHeight])
+  assert.deepEqual(size, [32, 32])
+})
+
 test('"+116" opens the full list of a crowd, from the keyboard too', async () => {
   await world.peers(numbered(120))
   const asha = await world.elements('Asha', inRoom('<presence-avatars max="5"></presence-avatars>'))

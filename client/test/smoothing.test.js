@@ -4,7 +4,7 @@ import { smoothers } from '../src/cursors/smoothing.js'
 
 const tick = 50
 /** Positions that arrive once a tick from time 0. */
-const trailOf = (...xs) => xs.map((x, index) => ({ x, y: 0, at: index * tick }))
+const positionsAt = (...xs) => xs.map((x, index) => ({ x, y: 0, at: index * tick }))
 const near = (actual, expected) => assert.ok(Math.abs(actual - expected) < 0.01, `${actual} is not ${expected}`)
 
 /** Every frame's result, from the last arrival on. */
@@ -19,15 +19,15 @@ function play(mode, positions, { from = 0, elapsed = 10, frames = 100 } = {}) {
 
 test('easing covers 63% in 80 ms at any frame rate', () => {
   for (const frames of [2, 5, 12, 20])
-    near(play('ease', trailOf(100), { frames, elapsed: 80 / frames }).at(-1).x, 63.21)
+    near(play('ease', positionsAt(100), { frames, elapsed: 80 / frames }).at(-1).x, 63.21)
 })
 
 test('one step of easing is capped after a stall', () => {
-  assert.ok(play('ease', trailOf(100), { frames: 1, elapsed: 5000 })[0].x < 50)
+  assert.ok(play('ease', positionsAt(100), { frames: 1, elapsed: 5000 })[0].x < 50)
 })
 
 test('playback is a tick and a half in the past', () => {
-  const at = (now) => smoothers.playback(null, trailOf(0, 10, 20, 30), { now, tick }).x
+  const at = (now) => smoothers.playback(null, positionsAt(0, 10, 20, 30), { now, tick }).x
   assert.deepEqual([0, 75, 100, 150, 200, 225, 999].map(at), [0, 0, 5, 15, 25, 30, 30])
 })
 
@@ -44,7 +44,7 @@ test('playback starts a move after a pause from where the cursor rested', () => 
 
 test('prediction leads by at most a tick, also after a burst', () => {
   for (const positions of [
-    trailOf(0, 10, 20),
+    positionsAt(0, 10, 20),
     [
       { x: 10, y: 0, at: 0 },
       { x: 20, y: 0, at: 1 },
@@ -56,5 +56,5 @@ test('prediction leads by at most a tick, also after a burst', () => {
 })
 
 test('every mode comes to rest exactly on the last position', () => {
-  for (const mode in smoothers) assert.deepEqual(play(mode, trailOf(0, 10, 20)).at(-1), { x: 20, y: 0, moving: false })
+  for (const mode in smoothers) assert.deepEqual(play(mode, positionsAt(0, 10, 20)).at(-1), { x: 20, y: 0, moving: false })
 })

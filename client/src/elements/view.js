@@ -8,7 +8,7 @@ import { PresenceRoom } from './room.js'
 const commonStyle = stylesheet(`
   :host([hidden]), [hidden] { display: none !important }
   * { box-sizing: border-box }
-  button { combine: unset; box-sizing: border-box; cursor: pointer }
+  button { all: unset; box-sizing: border-box; cursor: pointer }
   :focus-visible { outline: 2px solid var(--presence-focus, Highlight); outline-offset: 2px }
   /* Initials stand in for a picture, so they are kept out of the text that is read, found and copied. */
   [data-initials]::before { content: attr(data-initials) }
