@@ -36,6 +36,8 @@ pub struct Metrics {
     pub redis_latency: HistogramVec,
     pub http_requests: IntCounterVec,
     pub http_duration: HistogramVec,
+    pub evictions: IntCounter,
+    pub dropped_log_lines: IntCounter,
 }
 
 pub struct Traffic {
@@ -44,10 +46,6 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    pub fn messages(&self) -> u64 {
-        self.messages.get()
-    }
-
     pub fn count(&self, messages: usize, bytes: usize) {
         self.messages.inc_by(messages as u64);
         self.bytes.inc_by(bytes as u64);
@@ -111,6 +109,8 @@ impl Metrics {
                 seconds("http_request_duration_seconds", "Time to answer an HTTP request."),
                 &["route"],
             )),
+            evictions: counter("evictions_total", "Connections closed to free a file descriptor for a new one."),
+            dropped_log_lines: counter("dropped_log_lines_total", "Log lines dropped because stderr was not read."),
         }
     }
 

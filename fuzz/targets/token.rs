@@ -7,6 +7,8 @@ use presenced::{auth::Verifier, protocol::Profile};
 use std::sync::LazyLock;
 
 const SECRET: &str = "a-secret-for-fuzzing-0123456789abcdef";
+/// In milliseconds since 1970.
+const NOW: u64 = 1_800_000_000_000;
 
 static VERIFIER: LazyLock<Verifier> = LazyLock::new(|| {
     let mut verifier = Verifier::new(None, None);
@@ -19,11 +21,11 @@ static VERIFIER: LazyLock<Verifier> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (header, claims) = text.split_once('\n').unwrap_or((r#"{"alg":"HS256"}"#, text));
     let unsigned = format!("{}.{}", BASE64.encode(header), BASE64.encode(claims));
-    assert!(VERIFIER.verify(text).is_err() && VERIFIER.verify(&format!("{unsigned}.")).is_err());
+    assert!(VERIFIER.verify(text, NOW).is_err() && VERIFIER.verify(&format!("{unsigned}."), NOW).is_err());
 
     let key = EncodingKey::from_secret(SECRET.as_bytes()).unwrap();
     let signature = jsonwebtoken::crypto::sign(unsigned.as_bytes(), &key, Algorithm::HS256).unwrap();
-    let Ok(identity) = VERIFIER.verify(&format!("{unsigned}.{signature}")) else { return };
+    let Ok(identity) = VERIFIER.verify(&format!("{unsigned}.{signature}"), NOW) else { return };
 
     let user = identity.user.as_str();
     assert!((1..=256).contains(&user.len()) && !user.contains(char::is_control) && !identity.user.is_guest());

@@ -2,9 +2,10 @@
 
 use super::{
     Shared,
-    extract::{Admin, Ids, Params, json},
+    extract::{Ids, Params, json},
+    paging::{Paging, page_of_rooms},
+    path::{InRoom, OfUser},
     problem::{Problem, Result},
-    viewers::{InRoom, OfUser, Paging},
 };
 use crate::{
     protocol::{ConnId, Filter, PageCursor, Pattern, Peer, Peers, RoomId},
@@ -13,7 +14,7 @@ use crate::{
 };
 use axum::{http::StatusCode, response::Response};
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 use utoipa::{IntoParams, ToSchema};
 
 const MAX_REVOKE_SECONDS: u64 = 10 * 365 * 86_400;
@@ -43,8 +44,8 @@ struct RoomSize {
 }
 
 impl RoomSize {
-    fn of(room: RoomId, census: &RosterSnapshot) -> Self {
-        Self { room, users: census.list(&Filter::default()).len(), connections: census.entries().len() }
+    fn of(room: RoomId, roster: &RosterSnapshot) -> Self {
+        Self { room, users: roster.list(&Filter::default()).len(), connections: roster.entries().len() }
     }
 }
 
@@ -52,16 +53,15 @@ impl RoomSize {
 #[utoipa::path(get, path = "/v1/admin/rooms", tag = "admin", params(Prefix, Paging<PageCursor<RoomId>>),
     responses((status = 200, description = "The rooms, in the order of their ids.", body = Rooms)))]
 pub async fn list_rooms(
-    _: Admin,
     api: Shared,
     Params(Prefix { prefix }): Params<Prefix>,
     Params(paging): Params<Paging<PageCursor<RoomId>>>,
 ) -> Result<Response> {
     tracing::info!(target: "audit", call = "list_rooms", prefix, "admin");
     let scope = Scope::Prefix(prefix.as_deref().unwrap_or_default());
-    let page = api.hub.rooms(scope, paging.after.as_ref().map(|after| &after.0), paging.limit().0).await?;
-    let rooms = page.rooms.into_iter().map(|(room, census)| RoomSize::of(room, &census)).collect();
-    json(&Rooms { rooms, next: page.next.map(PageCursor) })
+    let page = page_of_rooms(&api.hub, scope, &paging).await?;
+    let rooms = page.items.into_iter().map(|(room, roster)| RoomSize::of(room, &roster)).collect();
+    json(&Rooms { rooms, next: page.next })
 }
 
 #[derive(Serialize, ToSchema)]
@@ -84,20 +84,22 @@ struct RoomDetail<'a> {
 #[utoipa::path(get, path = "/v1/admin/rooms/{room}", tag = "admin", params(InRoom, Paging<PageCursor<ConnId>>),
     responses((status = 200, description = "The room, and a page of its entries.", body = RoomDetail)))]
 pub async fn inspect_room(
-    _: Admin,
     api: Shared,
     Ids(InRoom { room }): Ids<InRoom>,
     Params(paging): Params<Paging<PageCursor<ConnId>>>,
 ) -> Result<Response> {
     tracing::info!(target: "audit", call = "inspect_room", room = room.as_str(), "admin");
-    let (census, steps) = (api.hub.census(&room).await?, api.hub.settings().room.steps);
-    let step = steps.next(api.hub.step(&room), census.entries().len());
-    let rest = census.entries().iter().filter(|entry| paging.after.as_ref().is_none_or(|after| after.0 < entry.id));
-    let rest: BTreeMap<_, _> = rest.map(|entry| (entry.id, entry)).collect();
-    let peers: Vec<_> = rest.iter().take(paging.limit().0).map(|(id, entry)| (*id, entry.inspected())).collect();
-    let next = peers.last().filter(|_| peers.len() < rest.len()).map(|(id, _)| PageCursor(*id));
-    let tick = steps.ticks[step].as_millis() as u64;
-    json(&RoomDetail { size: RoomSize::of(room, &census), tick, crowd: step > 0, peers: Peers(peers), next })
+    let roster = api.hub.census(&room).await?;
+    let steps = api.hub.settings().room.steps;
+    let step = steps.next(api.hub.step(&room), roster.entries().len());
+    let page = paging.page(roster.entries().iter().collect(), |entry| entry.id);
+    json(&RoomDetail {
+        size: RoomSize::of(room, &roster),
+        tick: steps.ticks[step].as_millis() as u64,
+        crowd: step > 0,
+        peers: Peers(page.items.iter().map(|entry| (entry.id, entry.inspected())).collect()),
+        next: page.next,
+    })
 }
 
 #[derive(Serialize, ToSchema)]
@@ -113,28 +115,17 @@ struct Gateways {
 /// Other gateways' figures are as of their last renewal, about a second ago.
 #[utoipa::path(get, path = "/v1/admin/gateways", tag = "admin", params(Paging<PageCursor<String>>),
     responses((status = 200, description = "The gateways whose lease is alive.", body = Gateways)))]
-pub async fn list_gateways(
-    _: Admin,
-    api: Shared,
-    Params(paging): Params<Paging<PageCursor<String>>>,
-) -> Result<Response> {
+pub async fn list_gateways(api: Shared, Params(paging): Params<Paging<PageCursor<String>>>) -> Result<Response> {
     tracing::info!(target: "audit", call = "list_gateways", "admin");
-    let mut rest = api
-        .hub
-        .gateways()
-        .await?
-        .into_iter()
-        .filter(|card| paging.after.as_ref().is_none_or(|after| after.0 < card.id));
-    let gateways: Vec<_> = rest.by_ref().take(paging.limit().0).collect();
-    let next = gateways.last().filter(|_| rest.next().is_some()).map(|card| PageCursor(card.id.clone()));
-    json(&Gateways { gateways, next })
+    let page = paging.page(api.hub.gateways().await?, |gateway| gateway.id.clone());
+    json(&Gateways { gateways: page.items, next: page.next })
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Kick {
-    /// A room id, or a prefix and `*`. With none: every room, and watch sockets too.
-    #[param(value_type = Option<String>, example = "ticket:*")]
+    /// A room id, or a prefix and `*`. Left out: every room, and watch sockets too. It may not be empty.
+    #[param(value_type = Option<String>, example = "ticket:*", min_length = 1)]
     room: Option<Pattern>,
     /// For how many seconds the user's older tokens are refused in those rooms. 0 only kicks.
     #[param(default = 3600, maximum = 315_360_000)]
@@ -147,7 +138,6 @@ pub struct Kick {
 #[utoipa::path(delete, path = "/v1/admin/users/{user}/connections", tag = "admin", params(OfUser, Kick),
     responses((status = 204, description = "The user is out.")))]
 pub async fn kick_user(
-    _: Admin,
     api: Shared,
     Ids(OfUser { user }): Ids<OfUser>,
     Params(kick): Params<Kick>,

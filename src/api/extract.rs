@@ -1,10 +1,10 @@
-//! Reads keys, paths, queries and bodies. Each fails with a problem document.
+//! Reads paths, queries and bodies. Each fails with a problem document.
 
 use super::{
     Api,
     problem::{Problem, Result},
 };
-use crate::{metrics::METRICS, protocol::from_object};
+use crate::protocol::from_object;
 use axum::{
     extract::{FromRequest, FromRequestParts, Path, Request},
     http::{StatusCode, header, request::Parts},
@@ -12,50 +12,6 @@ use axum::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 use std::sync::Arc;
-
-/// Proof of the API key or the admin key.
-pub struct Backend;
-
-/// Proof of the admin key.
-pub struct Admin;
-
-fn bearer(parts: &Parts) -> Option<&[u8]> {
-    let (scheme, key) = parts.headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked("bearer ".len())?;
-    scheme.eq_ignore_ascii_case(b"bearer ").then(|| key.trim_ascii())
-}
-
-fn refuse(parts: &Parts, status: StatusCode, detail: &str) -> Problem {
-    METRICS.auth_failures.with_label_values(&["key"]).inc();
-    tracing::info!(target: "audit", path = parts.uri.path(), reason = "key", status = status.as_u16(), "refusal");
-    Problem::new(status, detail)
-}
-
-impl FromRequestParts<Arc<Api>> for Backend {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self> {
-        match bearer(parts) {
-            Some(key) if api.settings.api_keys.accept(key) || api.settings.admin_keys.accept(key) => Ok(Self),
-            Some(_) => Err(refuse(parts, StatusCode::UNAUTHORIZED, "the key is wrong")),
-            None => Err(refuse(parts, StatusCode::UNAUTHORIZED, "send the header `Authorization: Bearer <key>`")),
-        }
-    }
-}
-
-impl FromRequestParts<Arc<Api>> for Admin {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self> {
-        if api.settings.admin_keys.is_empty() {
-            return Err(refuse(parts, StatusCode::FORBIDDEN, "admin calls are off until PRESENCE_ADMIN_KEY is set"));
-        }
-        if !bearer(parts).is_some_and(|key| api.settings.admin_keys.accept(key)) {
-            Backend::from_request_parts(parts, api).await?;
-            return Err(refuse(parts, StatusCode::FORBIDDEN, "this call needs the admin key"));
-        }
-        Ok(Self)
-    }
-}
 
 /// The parameters in the path.
 pub struct Ids<T>(pub T);
@@ -69,7 +25,7 @@ impl<T: DeserializeOwned + Send> FromRequestParts<Arc<Api>> for Ids<T> {
     }
 }
 
-/// The parameters in the query. One with an empty value is absent.
+/// Some of the parameters in the query. One with an empty value is absent, and `guard` has refused unknown ones.
 pub struct Params<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequestParts<Arc<Api>> for Params<T> {
@@ -92,14 +48,18 @@ impl<T: DeserializeOwned> FromRequest<Arc<Api>> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self> {
-        let (most, body) = (api.settings.max_body_bytes, request.into_body());
+        let max_bytes = api.settings.max_body_bytes;
+        let body = request.into_body();
         let too_large = || {
-            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format_args!("the body is over {most} bytes, or was cut off"))
+            Problem::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format_args!("the body is over {max_bytes} bytes, or was cut off"),
+            )
         };
-        if axum::body::HttpBody::size_hint(&body).lower() > most as u64 {
+        if axum::body::HttpBody::size_hint(&body).lower() > max_bytes as u64 {
             return Err(too_large());
         }
-        let bytes = tokio::time::timeout(api.settings.patience, axum::body::to_bytes(body, most)).await;
+        let bytes = tokio::time::timeout(api.settings.body_timeout, axum::body::to_bytes(body, max_bytes)).await;
         let bytes = bytes
             .map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body is late"))?
             .map_err(|_| too_large())?;

@@ -4,14 +4,17 @@ use super::{
     Shared,
     problem::{Problem, Result},
 };
-use crate::{hub::Hub, metrics::METRICS};
-use axum::{extract::State, http::header, response::IntoResponse};
-use std::sync::Arc;
+use crate::metrics::METRICS;
+use axum::{http::header, response::IntoResponse};
 
 /// Is the process serving?
 #[utoipa::path(get, path = "/healthz", tag = "health", responses((status = 200, description = "It is.", body = String)))]
-pub async fn check_health() -> &'static str {
-    "ok\n"
+pub async fn check_health(api: Shared) -> Result<&'static str> {
+    if api.is_healthy() {
+        Ok("ok\n")
+    } else {
+        Err(Problem::unavailable("a task has failed, and the gateway is stopping"))
+    }
 }
 
 /// Should this gateway get new clients?
@@ -22,7 +25,7 @@ pub async fn check_readiness(api: Shared) -> Result<&'static str> {
     api.hub.readiness().map(|()| "ok\n").map_err(Problem::unavailable)
 }
 
-pub async fn metrics(hub: State<Arc<Hub>>) -> Result<impl IntoResponse> {
-    METRICS.ready.set(hub.readiness().is_ok().into());
+pub async fn metrics(api: Shared) -> Result<impl IntoResponse> {
+    METRICS.ready.set(api.hub.readiness().is_ok().into());
     Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], METRICS.render().map_err(Problem::unavailable)?))
 }

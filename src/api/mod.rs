@@ -1,19 +1,24 @@
 //! HTTP: the REST handlers and their OpenAPI document, the upgrades to WebSocket, and the embedded files.
 
+mod access;
 mod admin;
 mod assets;
 mod extract;
+mod guard;
 mod health;
-mod listener;
 mod openapi;
+mod paging;
+mod path;
 mod problem;
+mod server;
 mod sockets;
 mod viewers;
 mod writes;
 
-pub use listener::{Descriptors, bind, serve};
+pub use server::{Descriptors, Server, Timeouts, bind};
 
-use crate::{auth::Keys, gateway::Gateway, hub::Hub, metrics::METRICS};
+use crate::{auth::Keys, gateway::Gateway, hub::Hub, metrics::METRICS, tasks::Tasks};
+use access::Access;
 use axum::{
     Router,
     extract::{MatchedPath, Request},
@@ -22,9 +27,13 @@ use axum::{
     response::Response,
     routing::get,
 };
+use guard::guarded;
 use problem::Problem;
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -35,29 +44,54 @@ pub struct Settings {
     pub demo: bool,
     pub max_rooms: usize,
     pub max_body_bytes: usize,
-    /// How long a request's headers may take, and then its body.
-    pub patience: Duration,
+    pub body_timeout: Duration,
 }
 
+/// What the handlers share.
 pub struct Api {
-    pub settings: Settings,
-    pub hub: Arc<Hub>,
-    pub gateway: Arc<Gateway>,
+    settings: Settings,
+    hub: Arc<Hub>,
+    gateway: Arc<Gateway>,
+    tasks: Tasks,
+    healthy: AtomicBool,
 }
 
 type Shared = axum::extract::State<Arc<Api>>;
 
-fn documented_routes() -> OpenApiRouter<Arc<Api>> {
+impl Api {
+    pub fn new(settings: Settings, hub: Arc<Hub>, gateway: Arc<Gateway>, tasks: Tasks) -> Arc<Self> {
+        Arc::new(Self { settings, hub, gateway, tasks, healthy: AtomicBool::new(true) })
+    }
+
+    /// Makes `/healthz` fail for good.
+    pub fn mark_unhealthy(&self) {
+        self.healthy.store(false, Relaxed);
+    }
+
+    fn is_healthy(&self) -> bool {
+        self.healthy.load(Relaxed)
+    }
+}
+
+fn backend_routes() -> OpenApiRouter<Arc<Api>> {
     OpenApiRouter::new()
         .routes(routes!(viewers::list_viewers))
         .routes(routes!(viewers::get_viewer, writes::put_viewer, writes::delete_viewer))
         .routes(routes!(viewers::query_viewers))
         .routes(routes!(viewers::list_user_rooms))
         .routes(routes!(writes::send_event))
+}
+
+fn admin_routes() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new()
         .routes(routes!(admin::list_rooms))
         .routes(routes!(admin::inspect_room))
         .routes(routes!(admin::list_gateways))
         .routes(routes!(admin::kick_user))
+}
+
+fn keyless_routes() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new()
         .routes(routes!(sockets::join_room))
         .routes(routes!(sockets::watch_rooms))
         .routes(routes!(health::check_health))
@@ -66,16 +100,19 @@ fn documented_routes() -> OpenApiRouter<Arc<Api>> {
 
 /// The OpenAPI document, as it is served, printed and committed.
 pub fn openapi() -> String {
-    openapi::document(documented_routes().into_openapi())
+    openapi::document(backend_routes().merge(admin_routes()).merge(keyless_routes()).into_openapi())
 }
 
 pub fn router(api: Arc<Api>) -> Router {
-    let routes = Router::from(documented_routes()).merge(assets::routes(api.settings.demo, openapi()));
+    let routes = Router::from(keyless_routes())
+        .merge(guarded(backend_routes(), Access::Backend, api.clone()))
+        .merge(guarded(admin_routes(), Access::Admin, api.clone()))
+        .merge(assets::routes(api.settings.demo, openapi()));
     with_problems(routes).layer(middleware::from_fn(measure)).with_state(api)
 }
 
-pub fn metrics_router(hub: Arc<Hub>) -> Router {
-    with_problems(Router::new().route("/metrics", get(health::metrics))).with_state(hub)
+pub fn metrics_router(api: Arc<Api>) -> Router {
+    with_problems(Router::new().route("/metrics", get(health::metrics))).with_state(api)
 }
 
 fn with_problems<S: Clone + Send + Sync + 'static>(routes: Router<S>) -> Router<S> {
@@ -87,7 +124,8 @@ fn with_problems<S: Clone + Send + Sync + 'static>(routes: Router<S>) -> Router<
 async fn measure(request: Request, next: Next) -> Response {
     const METHODS: [&str; 6] = ["GET", "POST", "PUT", "DELETE", "HEAD", "OPTIONS"];
 
-    let (start, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
+    let start = Instant::now();
+    let route = request.extensions().get::<MatchedPath>().cloned();
     let method = METHODS.into_iter().find(|known| *known == request.method()).unwrap_or("other");
     let response = next.run(request).await;
     let route = route.as_ref().map_or("unmatched", MatchedPath::as_str);

@@ -1,6 +1,9 @@
 //! What the OpenAPI document says beyond its handlers: keys, the errors that calls share, and the socket messages.
 
-use super::problem::{MEDIA_TYPE, Problem};
+use super::{
+    guard::may_be_empty,
+    problem::{MEDIA_TYPE, Problem},
+};
 use crate::protocol::{ClientMessage, ServerEvent};
 use utoipa::{
     OpenApi,
@@ -42,17 +45,22 @@ pub fn document(handlers: openapi::OpenApi) -> String {
 
 fn complete(path: &str, operation: &mut Operation) {
     let tagged = |tag: &str| operation.tags.iter().flatten().any(|other| other == tag);
-    let (admin, keyed, body) =
-        (tagged("admin"), !tagged("sockets") && !tagged("health"), operation.request_body.is_some());
+    let admin = tagged("admin");
+    let keyed = !tagged("sockets") && !tagged("health");
+    let body = operation.request_body.is_some();
     let errors = [
-        (!tagged("health"), "400", "The request is malformed. `detail` names the cause."),
+        (
+            !tagged("health"),
+            "400",
+            "The request is malformed, or has an unknown parameter or field. `detail` names it.",
+        ),
         (keyed, "401", "The key is missing or wrong."),
         (admin, "403", "The key is not the admin key, or none is set."),
         (path.contains('{'), "404", "There is no such viewer, or an id in the path is empty."),
         (body, "408", "The body did not arrive in time."),
         (body, "413", "The body, or the event in it, is too large."),
         (keyed && (body || admin), "429", "The call is over a limit. Try again shortly."),
-        (keyed || path == "/readyz", "503", "The gateway cannot give a right answer now. Try again shortly."),
+        (!tagged("sockets"), "503", "The gateway cannot give a right answer now. Try again shortly."),
     ];
     for (_, status, description) in errors.into_iter().filter(|(applies, ..)| *applies) {
         let problem = Content::new(Some(Ref::from_schema_name("Problem")));
@@ -61,7 +69,9 @@ fn complete(path: &str, operation: &mut Operation) {
     }
     // utoipa has no field for `allowEmptyValue`, but writes out extensions under any name.
     for parameter in operation.parameters.iter_mut().flatten() {
-        if let RefOr::T(Parameter { parameter_in: ParameterIn::Query, extensions, .. }) = parameter {
+        if let RefOr::T(Parameter { parameter_in: ParameterIn::Query, name, extensions, .. }) = parameter
+            && may_be_empty(name)
+        {
             extensions.get_or_insert_default().insert("allowEmptyValue".into(), true.into());
         }
     }

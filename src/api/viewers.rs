@@ -2,7 +2,9 @@
 
 use super::{
     Shared,
-    extract::{Backend, Body, Ids, Params, json},
+    extract::{Body, Ids, Params, json},
+    paging::{Paging, page_of_rooms},
+    path::{InRoom, OfUser},
     problem::{Problem, Result},
 };
 use crate::{
@@ -14,39 +16,6 @@ use axum::{http::StatusCode, response::Response};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use utoipa::{IntoParams, ToSchema};
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Path)]
-pub struct InRoom {
-    /// A room id.
-    #[param(value_type = String, example = "ticket:42", min_length = 1, max_length = 256, pattern = r"^[^*\x00-\x1f\x7f-\x9f]+$")]
-    pub room: RoomId,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Path)]
-pub struct OfUser {
-    /// A user id.
-    #[param(value_type = String, example = "u_ben", min_length = 1, max_length = 256, pattern = r"^[^*\x00-\x1f\x7f-\x9f]+$")]
-    pub user: UserId,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Paging<T: utoipa::PartialSchema> {
-    /// How many to list.
-    #[param(value_type = Option<u32>, maximum = 1000, default = 100)]
-    limit: Option<Limit>,
-    /// The `next` of the page before.
-    #[param(value_type = Option<String>)]
-    pub after: Option<T>,
-}
-
-impl<T: utoipa::PartialSchema> Paging<T> {
-    pub fn limit(&self) -> Limit {
-        self.limit.unwrap_or(Limit::PAGE)
-    }
-}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -78,7 +47,6 @@ impl Filters {
 #[utoipa::path(get, path = "/v1/rooms/{room}/viewers", tag = "viewers", params(InRoom, Filters, Paging<Rank>),
     responses((status = 200, description = "The viewers.", body = Viewers)))]
 pub async fn list_viewers(
-    _: Backend,
     api: Shared,
     Ids(InRoom { room }): Ids<InRoom>,
     Params(filters): Params<Filters>,
@@ -86,32 +54,28 @@ pub async fn list_viewers(
 ) -> Result<Response> {
     let (filter, exclude) = filters.split();
     let list = api.hub.census(&room).await?.list(&filter);
-    json(
-        &Query { exclude: [exclude.as_ref(), None], after: paging.after.as_ref(), limit: paging.limit() }
-            .page(&room, &list),
-    )
+    let query = Query { exclude: [exclude.as_ref(), None], after: paging.after(), limit: paging.limit() };
+    json(&query.page(&room, &list))
 }
 
 /// Get one viewer
 #[utoipa::path(get, path = "/v1/rooms/{room}/viewers/{user}", tag = "viewers", params(InRoom, OfUser, Filters),
     responses((status = 200, description = "The user is there, and passes the filters.", body = Viewer)))]
 pub async fn get_viewer(
-    _: Backend,
     api: Shared,
     Ids((room, user)): Ids<(RoomId, UserId)>,
     Params(filters): Params<Filters>,
 ) -> Result<Response> {
     let (filter, exclude) = filters.split();
     let list = api.hub.census(&room).await?.list(&filter);
-    let viewer = list.get(&user).filter(|_| exclude.as_ref() != Some(&user));
-    json(
-        viewer.ok_or_else(|| {
-            Problem::new(StatusCode::NOT_FOUND, "the user is not viewing this room, after the filters")
-        })?,
-    )
+    match list.get(&user) {
+        Some(viewer) if exclude.as_ref() != Some(&user) => json(viewer),
+        _ => Err(Problem::new(StatusCode::NOT_FOUND, "the user is not viewing this room, after the filters")),
+    }
 }
 
 #[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 #[schema(examples(json!({"rooms": ["ticket:42", "ticket:43"], "exclude": "u_asha"})))]
 pub struct ViewersQuery {
     #[schema(max_items = 500)]
@@ -137,13 +101,14 @@ struct ViewersByRoom<'a> {
 /// The filters are those of a single room's list.
 #[utoipa::path(post, path = "/v1/viewers/query", tag = "viewers", request_body = ViewersQuery,
     responses((status = 200, description = "Each room's viewers.", body = ViewersByRoom)))]
-pub async fn query_viewers(_: Backend, api: Shared, Body(body): Body<ViewersQuery>) -> Result<Response> {
+pub async fn query_viewers(api: Shared, Body(body): Body<ViewersQuery>) -> Result<Response> {
     let ViewersQuery { rooms, limit, viewing, activity, status, exclude } = body;
     if rooms.len() > api.settings.max_rooms {
         return Err(Problem::bad_request(format_args!("rooms: holds more than {} rooms", api.settings.max_rooms)));
     }
-    let (filter, censuses) = (Filter { viewing, activity, status }, api.hub.censuses(rooms).await?);
-    let lists: Vec<_> = censuses.iter().map(|(room, census)| (room, census.list(&filter))).collect();
+    let filter = Filter { viewing, activity, status };
+    let rosters = api.hub.censuses(rooms).await?;
+    let lists: Vec<_> = rosters.iter().map(|(room, roster)| (room, roster.list(&filter))).collect();
     let query = Query { exclude: [exclude.as_ref(), None], after: None, limit: limit.unwrap_or(Limit::FACES) };
     json(&ViewersByRoom { rooms: lists.iter().map(|(room, list)| (*room, query.page(room, list))).collect() })
 }
@@ -172,16 +137,15 @@ struct UserRoom {
 #[utoipa::path(get, path = "/v1/users/{user}/rooms", tag = "viewers", params(OfUser, Paging<PageCursor<RoomId>>),
     responses((status = 200, description = "The rooms, in the order of their ids.", body = UserRooms)))]
 pub async fn list_user_rooms(
-    _: Backend,
     api: Shared,
     Ids(OfUser { user }): Ids<OfUser>,
     Params(paging): Params<Paging<PageCursor<RoomId>>>,
 ) -> Result<Response> {
-    let page = api.hub.rooms(Scope::User(&user), paging.after.as_ref().map(|after| &after.0), paging.limit().0).await?;
-    let rooms = page.rooms.into_iter().filter_map(|(room, census)| {
+    let page = page_of_rooms(&api.hub, Scope::User(&user), &paging).await?;
+    let rooms = page.items.into_iter().filter_map(|(room, roster)| {
         let Viewer { status, viewing, activity, since, .. } =
-            census.list(&Filter::default()).get(&user)?.viewer.clone();
+            roster.list(&Filter::default()).get(&user)?.viewer.clone();
         Some(UserRoom { room, status, viewing, activity, since })
     });
-    json(&UserRooms { rooms: rooms.collect(), next: page.next.map(PageCursor) })
+    json(&UserRooms { rooms: rooms.collect(), next: page.next })
 }

@@ -2,9 +2,9 @@
 
 use super::{
     Shared,
-    extract::{Backend, Body, Ids},
+    extract::{Body, Ids},
+    path::{InRoom, OfUser},
     problem::{Problem, Result},
-    viewers::{InRoom, OfUser},
 };
 use crate::protocol::{Event, Profile, RoomId, State, Status, Text, UserId, whole};
 use axum::http::StatusCode;
@@ -15,6 +15,7 @@ use utoipa::ToSchema;
 
 /// As in a token, a `color`, `avatar` or `info` that cannot be used is ignored, and a long `name` is cut.
 #[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 #[schema(examples(json!({"ttl": 30, "name": "Triage bot", "activity": "replying"})))]
 pub struct Presence {
     /// Seconds until the viewer leaves, unless the call is repeated.
@@ -37,7 +38,6 @@ pub struct Presence {
 #[utoipa::path(put, path = "/v1/rooms/{room}/viewers/{user}", tag = "viewers", params(InRoom, OfUser),
     request_body = Presence, responses((status = 204, description = "The viewer is in the room.")))]
 pub async fn put_viewer(
-    _: Backend,
     api: Shared,
     Ids((room, user)): Ids<(RoomId, UserId)>,
     Body(body): Body<Presence>,
@@ -48,8 +48,8 @@ pub async fn put_viewer(
     };
     let status =
         status.unwrap_or_default().settable().map_err(|fault| Problem::bad_request(format_args!("status: {fault}")))?;
-    let (profile, state) =
-        (Profile::lenient([name, avatar, color], info), State { status, viewing, activity, ..State::default() });
+    let profile = Profile::lenient([name, avatar, color], info);
+    let state = State { status, viewing, activity, ..State::default() };
     api.hub.hold(&room, &user, profile, state, Duration::from_secs(ttl.into())).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -59,7 +59,7 @@ pub async fn put_viewer(
 /// The user's sockets stay.
 #[utoipa::path(delete, path = "/v1/rooms/{room}/viewers/{user}", tag = "viewers", params(InRoom, OfUser),
     responses((status = 204, description = "The viewer has left, or was not there.")))]
-pub async fn delete_viewer(_: Backend, api: Shared, Ids((room, user)): Ids<(RoomId, UserId)>) -> Result<StatusCode> {
+pub async fn delete_viewer(api: Shared, Ids((room, user)): Ids<(RoomId, UserId)>) -> Result<StatusCode> {
     api.hub.release(&room, &user).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -70,7 +70,6 @@ pub async fn delete_viewer(_: Backend, api: Shared, Ids((room, user)): Ids<(Room
 #[utoipa::path(post, path = "/v1/rooms/{room}/events", tag = "events", params(InRoom), request_body = Event,
     responses((status = 204, description = "The event has been published.")))]
 pub async fn send_event(
-    _: Backend,
     api: Shared,
     Ids(InRoom { room }): Ids<InRoom>,
     Body(event): Body<Event>,

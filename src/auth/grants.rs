@@ -1,8 +1,14 @@
 //! Roles by room pattern.
 
 use crate::protocol::{Pattern, Role, RoomId};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::value::StrDeserializer};
-use std::{collections::BTreeMap, str::FromStr};
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{
+        self,
+        value::{MapAccessDeserializer, StrDeserializer},
+    },
+};
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
 /// The `rooms` of a token, or what guests may do.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +47,7 @@ impl FromStr for Grants {
             if ["=watcher", "=viewer", "=editor", "=presenter"].iter().any(|role| pattern.contains(role)) {
                 return Err(format!("`{text}` holds several grants; put commas between them"));
             }
-            let role = Role::deserialize(StrDeserializer::<serde::de::value::Error>::new(role.trim()));
+            let role = Role::deserialize(StrDeserializer::<de::value::Error>::new(role.trim()));
             Ok((pattern.trim().to_owned().try_into()?, role.map_err(|error| error.to_string())?))
         };
         text.split(',').map(str::trim).filter(|text| !text.is_empty()).map(grant).collect()
@@ -56,6 +62,28 @@ impl Serialize for Grants {
 
 impl<'de> Deserialize<'de> for Grants {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(BTreeMap::deserialize(deserializer)?.into_iter().collect()))
+        deserializer.deserialize_any(RolesByPattern)
+    }
+}
+
+struct RolesByPattern;
+
+impl<'de> de::Visitor<'de> for RolesByPattern {
+    type Value = Grants;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object with a role for each pattern")
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Grants, A::Error> {
+        Ok(Grants(BTreeMap::deserialize(MapAccessDeserializer::new(map))?.into_iter().collect()))
+    }
+
+    /// PHP writes an empty map as `[]`.
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<Grants, A::Error> {
+        match list.next_element()? {
+            None => Ok(Grants::default()),
+            Some(de::IgnoredAny) => Err(de::Error::invalid_type(de::Unexpected::Seq, &self)),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 use subtle::{Choice, ConstantTimeEq};
 
-/// The keys that open one door. Only their hashes are kept, so not even a key's length shows in the timing.
+/// The keys of one kind, API or admin. Only their hashes are kept, so not even a key's length shows in the timing.
 #[derive(Default)]
 pub struct Keys(Vec<[u8; 32]>);
 

@@ -1,14 +1,10 @@
 //! The JWTs that a product's backend signs.
 
-use super::Grants;
+use super::{Grants, claims::Claims, public_keys};
 use crate::protocol::{Profile, UserId};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use std::time::Duration;
-
-/// How far the signer's clock may be from ours. The library counts whole seconds, which adds up to one more.
-pub const LEEWAY: Duration = Duration::from_secs(4);
 
 /// The holder of a token, or a guest. Times are milliseconds since 1970.
 #[derive(Debug)]
@@ -36,18 +32,6 @@ pub enum TokenError {
     Invalid(String),
 }
 
-#[derive(Deserialize)]
-struct Claims {
-    sub: UserId,
-    exp: f64,
-    iat: Option<f64>,
-    rooms: Grants,
-    name: Option<Box<RawValue>>,
-    avatar: Option<Box<RawValue>>,
-    color: Option<Box<RawValue>>,
-    info: Option<Box<RawValue>>,
-}
-
 /// Checks tokens against several keys, so that keys can rotate. A key accepts only its own algorithm.
 pub struct Verifier {
     keys: Vec<(DecodingKey, Validation)>,
@@ -67,18 +51,7 @@ impl Verifier {
 
     /// Trusts each PEM block in `text`.
     pub fn trust_public_keys(&mut self, text: &str) -> Result<(), String> {
-        if text.contains("PRIVATE KEY") {
-            return Err("holds a private key; give only the public one".into());
-        }
-        if !text.contains("-----BEGIN") {
-            return Err("holds no PEM block".into());
-        }
-        for (number, block) in text.split("-----BEGIN").enumerate().skip(1) {
-            let pem = format!("-----BEGIN{block}").into_bytes();
-            let (key, algorithm) = (DecodingKey::from_rsa_pem(&pem).map(|key| (key, Algorithm::RS256)))
-                .or_else(|_| DecodingKey::from_ec_pem(&pem).map(|key| (key, Algorithm::ES256)))
-                .or_else(|_| DecodingKey::from_ed_pem(&pem).map(|key| (key, Algorithm::EdDSA)))
-                .map_err(|_| format!("PEM block {number} is no RSA, P-256 or Ed25519 public key"))?;
+        for (key, algorithm) in public_keys::parse(text)? {
             self.trust(key, algorithm);
         }
         Ok(())
@@ -86,9 +59,9 @@ impl Verifier {
 
     fn trust(&mut self, key: DecodingKey, algorithm: Algorithm) {
         let mut validation = Validation::new(algorithm);
-        validation.leeway = LEEWAY.as_secs();
-        validation.validate_nbf = true;
-        validation.validate_aud = self.audience.is_some();
+        // The library would read the system's clock, so `Claims` checks the times.
+        validation.validate_exp = false;
+        validation.required_spec_claims.clear();
         // Left alone, the library would pass a token that lacks the claim altogether.
         if let Some(audience) = &self.audience {
             validation.set_audience(&[audience]);
@@ -101,38 +74,31 @@ impl Verifier {
         self.keys.push((key, validation));
     }
 
-    pub fn verify(&self, token: &str) -> Result<Identity, TokenError> {
-        let claims = self.claims(token.trim())?;
-        if claims.sub.is_guest() {
-            return Err(TokenError::Invalid("`sub` may not start with `guest:`".into()));
-        }
-        let text = |raw: Option<Box<RawValue>>| serde_json::from_str(raw?.get()).ok();
-        let millis = |seconds: f64| (seconds * 1000.0) as u64;
-        Ok(Identity {
-            user: claims.sub,
-            profile: Profile::lenient([claims.name, claims.avatar, claims.color].map(text), claims.info),
-            grants: claims.rooms,
-            issued_at: claims.iat.map(millis),
-            expires_at: Some(millis(claims.exp)),
-        })
+    /// `now` is in milliseconds since 1970.
+    pub fn verify(&self, token: &str, now: u64) -> Result<Identity, TokenError> {
+        let claims = self.signed_claims(token.trim())?;
+        Claims::parse(claims.get())?.identity_at(Duration::from_millis(now))
     }
 
-    fn claims(&self, token: &str) -> Result<Claims, TokenError> {
+    /// The claims of a token that one of the keys has signed, for this audience and issuer.
+    fn signed_claims(&self, token: &str) -> Result<Box<RawValue>, TokenError> {
         for (key, validation) in &self.keys {
             let error = match jsonwebtoken::decode(token, key, validation) {
                 Ok(data) => return Ok(data.claims),
                 Err(error) => error.into_kind(),
             };
             let fault = match error {
-                ErrorKind::InvalidSignature | ErrorKind::InvalidAlgorithm => continue,
-                ErrorKind::ExpiredSignature => return Err(TokenError::Expired),
-                ErrorKind::ImmatureSignature => "its `nbf` is in the future".into(),
-                ErrorKind::InvalidAudience => "its `aud` is not this service's".into(),
-                ErrorKind::InvalidIssuer => "its `iss` is not the trusted one".into(),
+                ErrorKind::InvalidToken | ErrorKind::Base64(_) | ErrorKind::Utf8(_) => "it is not a JWT".into(),
+                ErrorKind::Json(error) => error.to_string(),
+                ErrorKind::InvalidAudience if self.audience.is_none() => {
+                    "it has an `aud`, but PRESENCE_JWT_AUDIENCE is not set".into()
+                }
+                ErrorKind::InvalidAudience => "its `aud` is not PRESENCE_JWT_AUDIENCE".into(),
+                ErrorKind::InvalidIssuer => "its `iss` is not PRESENCE_JWT_ISSUER".into(),
                 ErrorKind::MissingRequiredClaim(claim) => format!("it lacks `{claim}`"),
                 ErrorKind::InvalidClaimFormat(claim) => format!("its `{claim}` is malformed"),
-                ErrorKind::Json(error) => error.to_string(),
-                _ => "it is not a JWT".into(),
+                // Any other failure concerns this key alone, and the next may fit.
+                _ => continue,
             };
             return Err(TokenError::Invalid(fault));
         }
@@ -146,4 +112,31 @@ pub fn mint(secret: &str, mut claims: serde_json::Value, ttl: Duration) -> jsonw
     claims["iat"] = now.into();
     claims["exp"] = now.saturating_add(ttl.as_secs()).into();
     jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(secret.as_bytes())?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn times_are_judged_by_the_given_clock_alone() {
+        const SECRET: &str = "a-secret-for-tests-0123456789abcdef";
+        let mut verifier = Verifier::new(None, None);
+        verifier.trust_secret(SECRET).unwrap();
+        let key = EncodingKey::from_secret(SECRET.as_bytes()).unwrap();
+
+        // One token is long past by the system's clock, and the other far ahead.
+        for start in [1_000_000, 100_000_000_000_u64] {
+            let is_valid = |claim: &str, now: u64| {
+                let mut claims = json!({"sub": "asha", "rooms": {}, "exp": start + 60});
+                claims[claim] = start.into();
+                verifier.verify(&jsonwebtoken::encode(&Header::default(), &claims, &key).unwrap(), now).is_ok()
+            };
+            let start = start * 1000;
+            assert!(is_valid("exp", start + 4999) && !is_valid("exp", start + 5000));
+            assert!(is_valid("nbf", start - 5000) && !is_valid("nbf", start - 5001));
+            assert!(is_valid("iat", start - 300_000) && !is_valid("iat", start - 300_001));
+        }
+    }
 }

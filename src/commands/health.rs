@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Where to reach a listener from the same machine.
 pub fn local(mut address: SocketAddr) -> SocketAddr {
@@ -18,10 +18,11 @@ pub fn local(mut address: SocketAddr) -> SocketAddr {
 }
 
 pub fn check(listen: SocketAddr) -> Result<()> {
-    let (address, mut answer) = (local(listen), String::new());
+    let address = local(listen);
+    let mut answer = String::new();
     let mut ask = || {
-        let mut stream = TcpStream::connect_timeout(&address, PATIENCE)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+        let mut stream = TcpStream::connect_timeout(&address, TIMEOUT)?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
         stream.write_all(b"GET /readyz HTTP/1.0\r\n\r\n")?;
         stream.take(4096).read_to_string(&mut answer)
     };

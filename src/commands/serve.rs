@@ -1,93 +1,63 @@
-//! `presenced serve`: wires the modules together, and drains on a signal.
+//! `presenced serve`: sets the process up, and runs a gateway until a signal or a panic.
 
-use super::{health::local, logs, park_delay, print};
+use super::{
+    banner,
+    logs::{self, Logs},
+    park_delay,
+    service::Service,
+};
 use crate::{
-    api::{self, Api, Descriptors},
-    config::{Config, Flags},
-    gateway::Gateway,
-    hub::{Hub, World},
-    store::{memory::Memory, redis::Redis},
+    config::{self, Config, Flags},
+    tasks::Tasks,
 };
-use anyhow::{Context, Result};
-use std::{net::SocketAddr, sync::Arc};
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    time::{sleep, timeout},
-};
+use anyhow::Result;
+use std::{process::ExitCode, time::Duration};
+use tokio::signal::unix::{SignalKind, signal};
 
-/// Each has a lock of its own, so that rooms on different threads seldom meet.
-const MEMORY_PARTITIONS: usize = 8;
-
-pub fn run(flags: &Flags) -> Result<()> {
+pub fn run(flags: &Flags) -> Result<ExitCode> {
     let config = Config::new(flags)?;
-    logs::start(flags.log, flags.audit_log)?;
     let runtime =
         tokio::runtime::Builder::new_multi_thread().on_thread_park(park_delay::when_busy).enable_all().build()?;
-    let served = runtime.block_on(serve(flags, config));
+    let logs = Logs::start(flags.log, flags.audit_log)?;
+    let code = match runtime.block_on(serve(flags, config)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // Returning the error would have it written straight to stderr, which may be blocked.
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    };
     // Dropping the runtime would wait for name lookups that may never end.
     runtime.shutdown_background();
-    served
+    logs.finish();
+    Ok(code)
 }
 
 async fn serve(flags: &Flags, mut config: Config) -> Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let descriptors = Descriptors::claim(flags.max_sockets).context("the open-file limit cannot be read")?;
-    if descriptors.sockets < flags.max_sockets {
-        tracing::warn!(
-            sockets = descriptors.sockets,
-            "the open-file limit allows fewer sockets than PRESENCE_MAX_SOCKETS"
-        );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    for variable in config::unknown_variables() {
+        tracing::warn!(variable, "this variable is no setting, and is ignored; `presenced serve --help` lists them");
     }
-    config.gateway.max_sockets = descriptors.sockets;
-    let bind = |address, name| api::bind(address).with_context(|| format!("{name}: cannot listen on {address}"));
-    let (main, metrics) =
-        (bind(flags.listen, "PRESENCE_LISTEN")?, bind(flags.metrics_listen, "PRESENCE_METRICS_LISTEN")?);
+    let tasks = Tasks::default();
+    tasks.spawn(logs::count_dropped_lines());
 
-    let (world, store) = (World::real(), if config.redis.is_some() { "redis" } else { "memory" });
-    let hub = Hub::start(config.hub, world, |tenant| match config.redis {
-        Some(settings) => Redis::connect(settings, tenant),
-        None => Memory::new(MEMORY_PARTITIONS, world.wall).connect(tenant),
-    });
-    let gateway = Gateway::start(config.gateway, hub.clone());
-    hub.first_contact().await;
-
-    let address = main.local_addr()?;
+    let made_up = std::mem::take(&mut config.made_up);
+    let service = Service::start(flags, config, tasks).await?;
     if flags.demo {
-        print(&banner(address, &config.made_up))?;
+        banner::show(service.address(), &made_up).await;
     }
-    tracing::info!(%address, metrics = %metrics.local_addr()?, store, version = env!("CARGO_PKG_VERSION"), "listening");
-    let router = api::router(Arc::new(Api { settings: config.api, hub: hub.clone(), gateway: gateway.clone() }));
-    tokio::spawn(api::serve(main, router, descriptors.connections, flags.handshake));
-    tokio::spawn(api::serve(metrics, api::metrics_router(hub.clone()), Descriptors::FEW, flags.handshake));
+    service.log_addresses();
 
     // The delay is for load balancers to notice. Somebody at a terminal has none, and can press Ctrl-C again.
     let delay = tokio::select! {
         _ = terminate.recv() => flags.drain_delay,
-        _ = interrupt.recv() => Default::default(),
-    };
-    tracing::info!("draining");
-    hub.start_draining();
-    let drain = async {
-        sleep(delay).await;
-        _ = timeout(flags.drain, gateway.drain(flags.drain)).await;
+        _ = interrupt.recv() => Duration::ZERO,
+        error = service.fail_on_panic() => return Err(error),
     };
     tokio::select! {
-        () = drain => tracing::info!("drained"),
-        _ = interrupt.recv() => {}
+        () = service.drain(delay, flags.drain, flags.handshake) => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        error = service.fail_on_panic() => Err(error),
     }
-    Ok(())
-}
-
-fn banner(address: SocketAddr, made_up: &[(&str, String)]) -> String {
-    let url = format!("http://{}", local(address));
-    let mut text = format!("\nOpen {url}/ in two windows. The API is at {url}/docs\n\n");
-    if !made_up.is_empty() {
-        text += "These secrets were made up for this run:\n\n";
-        made_up.iter().for_each(|(name, value)| text += &format!("  export {name}={value}\n"));
-        text += "\n";
-    }
-    let key = made_up.iter().find(|(name, _)| *name == "PRESENCE_API_KEY").map_or("$PRESENCE_API_KEY", |(_, key)| key);
-    text + &format!(
-        "Ask who is on the whiteboard:\n\n  curl -H \"Authorization: Bearer {key}\" {url}/v1/rooms/demo:board/viewers\n\n"
-    )
 }

@@ -98,7 +98,7 @@ pub struct Flags {
     /// Ping after this much quiet
     #[arg(long, env = "PRESENCE_HEARTBEAT", default_value = "4s", value_parser = span)]
     pub heartbeat: Duration,
-    /// Remove a client after this much silence
+    /// Remove a client that sends nothing, or reads nothing, for this long
     #[arg(long, env = "PRESENCE_TIMEOUT", default_value = "12s", value_parser = span)]
     pub timeout: Duration,
     /// How long a dropped socket keeps its place
@@ -122,7 +122,7 @@ pub struct Flags {
     /// On SIGTERM, serve on for this long while unready
     #[arg(long, env = "PRESENCE_DRAIN_DELAY", default_value = "2s", value_parser = span_or_zero)]
     pub drain_delay: Duration,
-    /// Then close all sockets within this time, and exit
+    /// Then close all sockets within this time, finish the requests under way, and exit
     #[arg(long, env = "PRESENCE_DRAIN", default_value = "5s", value_parser = span_or_zero)]
     pub drain: Duration,
     /// The time between a small room's frames
@@ -173,7 +173,7 @@ pub struct Flags {
     /// The sockets that a gateway takes
     #[arg(long, env = "PRESENCE_MAX_SOCKETS", default_value = "50000", value_parser = count)]
     pub max_sockets: usize,
-    /// How many of them may be guests'
+    /// How many of them may be guests'. Guests never get more than half
     #[arg(long, env = "PRESENCE_MAX_GUESTS", default_value = "1000", value_parser = count_or_zero)]
     pub max_guests: usize,
     /// How many of them may be one user's
@@ -234,6 +234,18 @@ impl Cli {
         let matches = Self::command().mut_subcommands(|command| command.mut_args(tidy)).get_matches();
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
+}
+
+/// The `PRESENCE_` variables that are set but mean nothing to a gateway. They may be misspelt settings, but may also
+/// be another program's: Kubernetes sets `PRESENCE_PORT` for a service of that name.
+pub fn unknown_variables() -> Vec<String> {
+    let command = Flags::augment_args(clap::Command::new("serve"));
+    let has_flag = |name: &str| command.get_arguments().any(|arg| arg.get_env().is_some_and(|known| known == name));
+    let is_secret = |name: &str| SECRETS.split_whitespace().any(|word| word == name.trim_end_matches("_FILE"));
+    // The examples for backends use `PRESENCE_URL`, often in the same environment.
+    let is_known = |name: &str| has_flag(name) || is_secret(name) || name == "PRESENCE_URL";
+    let names = std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned());
+    names.filter(|name| name.to_ascii_uppercase().starts_with("PRESENCE_") && !is_known(name)).collect()
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

@@ -4,13 +4,13 @@ mod flags;
 mod redis;
 mod secrets;
 
-pub use flags::{Cli, Command, Flags, TokenFlags};
+pub use flags::{Cli, Command, Flags, TokenFlags, unknown_variables};
 pub use secrets::keys;
 
 use crate::{
     api,
     auth::{Grants, Keys, Verifier},
-    gateway, hub, room, store,
+    gateway, hub, quota, room, store,
 };
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::{sync::Arc, time::Duration};
@@ -19,6 +19,7 @@ pub struct Config {
     pub hub: hub::Settings,
     pub gateway: gateway::Settings,
     pub api: api::Settings,
+    pub http: api::Timeouts,
     pub redis: Option<store::redis::Settings>,
     /// The secrets that the demo has made up, by variable.
     pub made_up: Vec<(&'static str, String)>,
@@ -45,7 +46,8 @@ impl Config {
             anyhow::Ok(keys)
         };
         let jwt_secrets = keys("PRESENCE_JWT_SECRET", public_keys.is_none())?;
-        let (api_keys, admin_keys) = (keys("PRESENCE_API_KEY", true)?, keys("PRESENCE_ADMIN_KEY", true)?);
+        let api_keys = keys("PRESENCE_API_KEY", true)?;
+        let admin_keys = keys("PRESENCE_ADMIN_KEY", true)?;
         let hint = "Make one with `openssl rand -hex 32`, or try --demo with no Redis.";
         ensure!(
             !jwt_secrets.is_empty() || public_keys.is_some(),
@@ -66,8 +68,9 @@ impl Config {
                 demo: flags.demo,
                 max_rooms: flags.max_watch_rooms,
                 max_body_bytes: flags.max_watch_bytes,
-                patience: flags.handshake,
+                body_timeout: flags.handshake,
             },
+            http: api::Timeouts { headers: flags.handshake, idle: flags.http_idle, stalled_write: flags.timeout },
             redis,
             made_up,
         })
@@ -145,24 +148,24 @@ fn gateway(flags: &Flags, verifier: Verifier) -> Result<gateway::Settings> {
     let demo: Grants = if flags.demo { "demo:*=editor" } else { "" }.parse().map_err(|fault: String| anyhow!(fault))?;
     let origins = flags.guest_origins.iter().flat_map(|origins| origins.split(',')).map(str::trim);
     let guest_origins = origins.filter(|text| !text.is_empty()).map(origin).collect::<Result<_>>()?;
+    let public_rooms = demo.and(flags.public_rooms.clone().unwrap_or_default());
+    let rate = gateway::Rate {
+        interval: Duration::from_secs(1) / flags.rate as u32,
+        burst: flags.burst as u32,
+        flood: flags.flood as u32,
+    };
     Ok(gateway::Settings {
-        verifier,
-        public_rooms: demo.and(flags.public_rooms.clone().unwrap_or_default()),
-        guest_origins,
-        heartbeat: flags.heartbeat,
-        timeout: flags.timeout,
-        handshake: flags.handshake,
-        rate: gateway::Rate {
-            interval: Duration::from_secs(1) / flags.rate as u32,
-            burst: flags.burst as u32,
-            flood: flags.flood as u32,
+        policy: gateway::Policy { verifier, public_rooms, guest_origins },
+        timing: gateway::Timing {
+            handshake: flags.handshake,
+            heartbeat: flags.heartbeat,
+            timeout: flags.timeout,
+            rate,
         },
+        sockets: quota::Limits { total: flags.max_sockets, guests: flags.max_guests, user: flags.max_user_sockets },
         max_message_bytes: flags.max_message_bytes,
         max_watch_bytes: flags.max_watch_bytes,
         max_watch_rooms: flags.max_watch_rooms,
-        max_sockets: flags.max_sockets,
-        max_guests: flags.max_guests,
-        max_user_sockets: flags.max_user_sockets,
     })
 }
 

@@ -1,169 +1,86 @@
-//! Who a socket speaks for, and what that person may do. Both kinds of socket are judged here.
+//! Decides who a socket speaks for, and what that person may do. Both kinds of socket are judged here.
 
-use super::{Gateway, socket::End};
+use super::{credentials::Credentials, denial::Denial};
 use crate::{
-    auth::{Identity, LEEWAY, TokenError},
-    metrics::METRICS,
-    protocol::{Close, Role, RoomId, UserId},
+    auth::{Grants, Identity, Verifier},
+    hub::{Hub, now},
+    protocol::{Role, RoomId, UserId},
 };
 use base64::prelude::*;
-use std::time::{Duration, Instant};
+use std::{sync::Arc, time::Instant};
 
-const WARNING: Duration = Duration::from_secs(30);
-/// Keeps the arithmetic on instants in range, whatever a token claims.
-const LONGEST_LIFE: Duration = Duration::from_secs(10 * 365 * 86_400);
-
-/// What the upgrade request says of where it comes from.
-#[derive(Clone, Copy)]
-pub struct Visitor {
-    /// Another site's page must not be able to use this service's public rooms.
-    may_be_guest: bool,
-    /// Milliseconds since 1970.
-    arrived_at: u64,
+/// Whom the gateway lets in.
+pub struct Policy {
+    pub verifier: Verifier,
+    pub public_rooms: Grants,
+    pub guest_origins: Vec<String>,
 }
 
-/// An identity, and when its token runs out.
-pub struct Credentials {
-    pub identity: Identity,
-    pub warn_at: Option<Instant>,
-    pub expires_at: Option<Instant>,
+/// The site whose page opened a socket. Another site must not be able to use this service's public rooms.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    /// The gateway's own, a listed one, or none because the client is no browser.
+    Trusted,
+    Foreign,
 }
 
-impl Credentials {
-    fn new(identity: Identity, wall: u64, now: Instant) -> Self {
-        let left = |margin: Duration| {
-            let end = Duration::from_millis(identity.expires_at?) + margin;
-            Some(end.saturating_sub(Duration::from_millis(wall)).min(LONGEST_LIFE))
-        };
-        let warn_at = left(Duration::ZERO).map(|life| now + life - WARNING.min(life / 2));
-        Self { warn_at, expires_at: left(LEEWAY).map(|life| now + life), identity }
-    }
+pub struct Admission {
+    policy: Policy,
+    hub: Arc<Hub>,
 }
 
-/// Why somebody is turned away.
-pub struct Denial {
-    code: Close,
-    /// The label in the metrics.
-    reason: &'static str,
-    why: String,
-}
-
-impl Denial {
-    pub fn unauthorized(reason: &'static str, why: impl ToString) -> Self {
-        Self { code: Close::Unauthorized, reason, why: why.to_string() }
+impl Admission {
+    pub fn new(policy: Policy, hub: Arc<Hub>) -> Self {
+        Self { policy, hub }
     }
 
-    pub fn forbidden(reason: &'static str, why: impl ToString) -> Self {
-        Self { code: Close::Forbidden, ..Self::unauthorized(reason, why) }
+    pub fn origin(&self, origin: Option<&[u8]>, host: Option<&[u8]>) -> Origin {
+        let Some(origin) = origin.map(String::from_utf8_lossy) else { return Origin::Trusted };
+        let origin_host = origin.split_once("://").map(|(_, host)| host.as_bytes());
+        let is_own = origin_host.zip(host).is_some_and(|(theirs, ours)| theirs.eq_ignore_ascii_case(ours));
+        let is_listed = self.policy.guest_origins.iter().any(|listed| listed.eq_ignore_ascii_case(&origin));
+        if is_own || is_listed { Origin::Trusted } else { Origin::Foreign }
     }
 
-    pub fn expired() -> Self {
-        TokenError::Expired.into()
+    /// A bad token is refused, never taken for a guest.
+    pub fn identify(&self, origin: Origin, token: Option<&str>, guest: Option<String>) -> Result<Credentials, Denial> {
+        match token {
+            Some(token) => self.verify(token),
+            None if self.policy.public_rooms.is_empty() => Err(Denial::no_token()),
+            None if origin == Origin::Foreign => {
+                Err(Denial::forbidden("origin", "guests are not allowed from this origin"))
+            }
+            None => Ok(Credentials::of_guest(UserId::guest(&guest.unwrap_or_else(random_secret)))),
+        }
     }
 
-    pub fn no_token() -> Self {
-        Self::unauthorized("missing", "a token is needed: no such room is public")
+    pub fn verify(&self, token: &str) -> Result<Credentials, Denial> {
+        let wall = self.hub.wall();
+        Ok(Credentials::of_token(self.policy.verifier.verify(token, wall)?, wall, now()))
     }
 
-    /// Counts and records the denial.
-    pub fn record(self, user: Option<&UserId>, room: Option<&RoomId>) -> End {
-        METRICS.auth_failures.with_label_values(&[self.reason]).inc();
-        let (user, room) = (user.map(UserId::as_str), room.map(RoomId::as_str));
-        tracing::info!(target: "audit", room, user, reason = self.reason, code = self.code as u16, "refusal");
-        End::ByServer(self.code, self.why)
+    /// A token that does not name the room has what a guest has.
+    pub fn role(&self, identity: &Identity, room: &RoomId) -> Option<Role> {
+        identity.grants.role_in(room).or_else(|| self.policy.public_rooms.role_in(room))
     }
-}
 
-impl From<TokenError> for Denial {
-    fn from(error: TokenError) -> Self {
-        let reason = match error {
-            TokenError::Expired => "expired",
-            TokenError::Signature => "signature",
-            TokenError::Invalid(_) => "invalid",
-        };
-        Self::unauthorized(reason, error)
+    /// `room` is `None` for a watch socket as a whole.
+    pub fn is_revoked(&self, identity: &Identity, room: Option<&RoomId>) -> bool {
+        self.hub.bans().any(&identity.user, |revocation| {
+            revocation.covers(room) && revocation.revokes(identity.issued_at, self.hub.wall())
+        })
+    }
+
+    /// Whether the user has been kicked from `room` at or after `since`.
+    pub fn is_kicked_since(&self, since: Instant, user: &UserId, room: Option<&RoomId>) -> bool {
+        // Converted only now, because the hub's clock may have been corrected since then.
+        let millis_ago = now().saturating_duration_since(since).as_micros().div_ceil(1000) as u64;
+        let since = self.hub.wall().saturating_sub(millis_ago);
+        self.hub.bans().any(user, |revocation| revocation.covers(room) && since <= revocation.at)
     }
 }
 
 /// 128 random bits.
-pub fn secret() -> String {
+pub fn random_secret() -> String {
     BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 16]>())
-}
-
-impl Gateway {
-    pub fn visitor(&self, origin: Option<&[u8]>, host: Option<&[u8]>) -> Visitor {
-        let allowed = |origin: &str| {
-            let same_host = origin
-                .split_once("://")
-                .zip(host)
-                .is_some_and(|((_, ours), host)| host.eq_ignore_ascii_case(ours.as_bytes()));
-            same_host || self.settings.guest_origins.iter().any(|listed| listed.eq_ignore_ascii_case(origin))
-        };
-        Visitor {
-            may_be_guest: origin.is_none_or(|origin| str::from_utf8(origin).is_ok_and(allowed)),
-            arrived_at: self.hub.wall(),
-        }
-    }
-
-    /// A bad token is refused, never taken for a guest.
-    pub(super) fn identify(
-        &self,
-        visitor: Visitor,
-        token: Option<&str>,
-        guest: Option<String>,
-        now: Instant,
-    ) -> Result<Credentials, Denial> {
-        match token {
-            Some(token) => self.verify(token, now),
-            None if self.settings.public_rooms.is_empty() => Err(Denial::no_token()),
-            None if !visitor.may_be_guest => {
-                Err(Denial::forbidden("origin", "guests are not allowed from this origin"))
-            }
-            None => {
-                let identity = Identity::guest(UserId::guest(&guest.unwrap_or_else(secret)));
-                Ok(Credentials::new(identity, self.hub.wall(), now))
-            }
-        }
-    }
-
-    pub(super) fn verify(&self, token: &str, now: Instant) -> Result<Credentials, Denial> {
-        Ok(Credentials::new(self.settings.verifier.verify(token)?, self.hub.wall(), now))
-    }
-
-    /// A token with no match has what a guest has.
-    pub(super) fn role(&self, identity: &Identity, room: &RoomId) -> Option<Role> {
-        identity.grants.role_in(room).or_else(|| self.settings.public_rooms.role_in(room))
-    }
-
-    /// `room` is `None` for a watch socket as a whole.
-    pub(super) fn check_revoked(&self, identity: &Identity, room: Option<&RoomId>) -> Result<(), Denial> {
-        let revoked = self
-            .hub
-            .bans()
-            .any(&identity.user, |ban| ban.covers(room) && ban.revokes(identity.issued_at, self.hub.wall()));
-        if revoked { Err(Denial::unauthorized("revoked", "the token has been revoked")) } else { Ok(()) }
-    }
-
-    /// Whether a ban that has just become known ends a socket that is already open.
-    pub(super) fn is_kicked(&self, visitor: Visitor, identity: &Identity, room: Option<&RoomId>) -> bool {
-        self.hub.bans().any(&identity.user, |ban| ban.covers(room) && visitor.arrived_at <= ban.at)
-            || self.check_revoked(identity, room).is_err()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_warning_comes_with_thirty_seconds_left_or_half_of_a_shorter_life() {
-        let (wall, now) = (1_800_000_000_000, Instant::now());
-        let times = [3600, 60, 10, u64::MAX / 2000].map(|life| {
-            let identity = Identity { expires_at: Some(wall + life * 1000), ..Identity::guest(UserId::guest("key")) };
-            let pass = Credentials::new(identity, wall, now);
-            [pass.warn_at, pass.expires_at].map(|time| (time.unwrap() - now).as_secs())
-        });
-        let longest = LONGEST_LIFE.as_secs();
-        assert_eq!(times, [[3570, 3604], [30, 64], [5, 14], [longest - 30, longest]]);
-    }
 }

@@ -1,107 +1,150 @@
-//! A socket that joins a room.
+//! A socket that joins a room. Its task only reads: the room writes frames to the socket itself.
 
 use super::{
-    admission::{Credentials, Denial, secret},
-    session::{Session, Step},
-    socket::End,
+    Gateway, Origin,
+    admission::{Admission, random_secret},
+    denial::Denial,
+    session::{PendingSession, Session, SessionEvent},
+    transport::{End, Socket},
 };
 use crate::{
+    auth::Identity,
     hub::Membership,
-    protocol::{Close, Code, Filter, Join, Limit, Message, Rank, Reason, Refusal, Role, RoomId, ServerEvent},
+    protocol::{Close, Code, Filter, Join, Message, Reason, Refusal, Role, RoomId, RosterRequest, ServerEvent},
     room::{Arrival, Query},
 };
-use std::{convert::Infallible, future::poll_fn, mem::take};
 
-pub async fn serve(session: &mut Session, room: Result<RoomId, String>) -> End {
+pub async fn serve(gateway: &Gateway, socket: &mut Socket, origin: Origin, room: Result<RoomId, String>) -> End {
     // Boxed, so that what joining needs is not carried for the socket's whole life.
-    let (seat, mut pass) = match Box::pin(join(session, room)).await {
-        Ok(joined) => joined,
+    let mut member = match Box::pin(Member::join(gateway, socket, origin, room)).await {
+        Ok(member) => member,
         Err(end) => return end,
     };
-    let Err(end) = converse(session, &seat, &mut pass).await;
-    seat.leave(match &end {
-        End::ByClient(None | Some(1000 | 1001)) => Some(Reason::Closed),
-        End::ByServer(code, _) => code.reason(),
-        End::ByClient(_) | End::Lost => None,
-    });
+    let end = loop {
+        if let Err(end) = member.session.next().await.and_then(|event| member.handle(&gateway.admission, event)) {
+            break end;
+        }
+    };
+    member.membership.leave(leave_reason(&end));
     end
 }
 
-async fn join(session: &mut Session, room: Result<RoomId, String>) -> Result<(Membership, Credentials), End> {
-    let room = room.map_err(|fault| End::server(Close::BadRequest, fault))?;
-    let Message::Join(join) = session.first_message().await? else {
-        return Err(End::server(Close::BadRequest, "the first message must be `join`"));
-    };
-    let Join { token, guest, resume, patch, mut refusals } = *join;
-    let nameless = token.is_none() && guest.is_none();
-    let pass = session.gateway.identify(session.visitor, token.as_deref(), guest, session.now);
-    let mut pass = pass.map_err(|denial| denial.record(None, Some(&room)))?;
-    let role = role(session, &pass, &room)?;
-
-    let door = session.gateway.hub.enter(&room, resume.is_some()).await;
-    // A guest who sends no key would be somebody new, so `resume` alone says who they were.
-    if let Some(guest) =
-        resume.as_ref().and_then(|resume| door.resumable(resume)).filter(|user| nameless && user.is_guest())
-    {
-        pass.identity.user = guest;
+/// How the others see the entry leave. With `None` it keeps its place for the grace.
+fn leave_reason(end: &End) -> Option<Reason> {
+    match end {
+        End::ByClient(None | Some(1000 | 1001)) => Some(Reason::Closed),
+        End::Kicked => Some(Reason::Kicked),
+        // A lost role has the same close code as a kick.
+        End::ByServer(Close::Forbidden, _) => Some(Reason::Closed),
+        End::ByServer(code, _) => code.reason(),
+        End::ByClient(_) | End::Evicted | End::Lost => None,
     }
-    session.admit(&pass, Some(&room))?;
-    let (user, profile) = (pass.identity.user.clone(), take(&mut pass.identity.profile));
-    let outlet = session.socket.clone();
-    let (seat, refused) = door.join(Arrival { user, profile, role, resume, secret: secret().into(), patch, outlet });
-
-    // The snapshot comes first.
-    poll_fn(|cx| session.socket.poll_greeted(cx)).await;
-    refusals.extend(refused);
-    refusals.iter().for_each(|refusal| refuse(session, &pass, &room, refusal));
-    Ok((seat, pass))
 }
 
-fn role(session: &Session, Credentials { identity, .. }: &Credentials, room: &RoomId) -> Result<Role, End> {
-    let denial = match session.gateway.role(identity, room) {
+struct Member<'a> {
+    session: Session<'a>,
+    membership: Membership,
+}
+
+impl<'a> Member<'a> {
+    async fn join(
+        gateway: &'a Gateway,
+        socket: &'a mut Socket,
+        origin: Origin,
+        room: Result<RoomId, String>,
+    ) -> Result<Self, End> {
+        let room = room.map_err(|fault| End::server(Close::BadRequest, fault))?;
+        let (pending, Message::Join(join)) = PendingSession::open(&gateway.registry, socket).await? else {
+            return Err(End::server(Close::BadRequest, "the first message must be `join`"));
+        };
+        let Join { token, guest, resume, patch, refusals: malformed } = *join;
+        let is_keyless_guest = token.is_none() && guest.is_none();
+        let credentials = gateway.admission.identify(origin, token.as_deref(), guest);
+        let credentials = credentials.map_err(|denial| denial.record(None, Some(&room)))?;
+        let role = member_role(&gateway.admission, credentials.identity(), &room)?;
+        let mut session = pending.admit(&gateway.admission, credentials, Some(room.clone()))?;
+
+        let pending_join = gateway.hub.enter(&room, resume.is_some()).await;
+        // A guest who sends no key would be somebody new, so `resume` alone says who they were.
+        if is_keyless_guest
+            && let Some(earlier) = resume.as_ref().and_then(|resume| pending_join.resumable(resume))
+            && earlier.is_guest()
+        {
+            session.resume_guest(earlier)?;
+        }
+        // A revocation may have arrived while the room was loading.
+        session.check_not_revoked()?;
+        let (membership, not_allowed) = pending_join.join(Arrival {
+            user: session.user().clone(),
+            profile: session.take_profile(),
+            role,
+            resume,
+            secret: random_secret().into(),
+            patch,
+            outlet: session.socket().writer().clone(),
+        });
+
+        // Nothing may be sent ahead of the snapshot, which the room writes.
+        session.socket().first_frame_sent().await;
+        let mut member = Self { session, membership };
+        malformed.iter().chain(&not_allowed).for_each(|refusal| member.refuse(refusal));
+        Ok(member)
+    }
+
+    fn handle(&mut self, admission: &Admission, event: SessionEvent) -> Result<(), End> {
+        let now = self.session.socket().now();
+        match event {
+            SessionEvent::Message(message) => {
+                if let Err(refusal) = self.handle_message(message) {
+                    self.refuse(&refusal);
+                }
+            }
+            SessionEvent::Reauthorized => {
+                let role = member_role(admission, self.session.identity(), self.membership.room())?;
+                self.membership.reauthorize(self.session.take_profile(), role, now);
+            }
+            SessionEvent::Unblocked => self.membership.unblocked(now),
+            SessionEvent::Revocation => {}
+        }
+        Ok(())
+    }
+
+    fn handle_message(&mut self, message: Message) -> Result<(), Refusal> {
+        let now = self.session.socket().now();
+        match message {
+            Message::Patch(patch) => self.membership.update(patch, now)?,
+            Message::Event(event) => self.membership.relay(event, now)?,
+            Message::Pong => self.membership.pong(now),
+            Message::Roster(request) => self.send_roster(&request),
+            _ => return Err(Refusal::field(Code::Invalid, "t", "has no place in a room that is joined")),
+        }
+        Ok(())
+    }
+
+    fn send_roster(&mut self, request: &RosterRequest) {
+        let list = self.membership.census().list(&Filter::default());
+        let query = Query { exclude: [None; 2], after: request.after.as_ref(), limit: request.limit };
+        let page = query.page(self.membership.room(), &list);
+        self.session.socket().send(&ServerEvent::Roster { viewers: page.viewers, next: page.next });
+    }
+
+    fn refuse(&mut self, refusal: &Refusal) {
+        if refusal.code == Code::Forbidden {
+            let room = self.membership.room().as_str();
+            let user = self.session.user().as_str();
+            tracing::info!(target: "audit", room, user, reason = "role", field = refusal.field, "refusal");
+        }
+        self.session.socket().refuse(refusal);
+    }
+}
+
+/// The user's role, if it lets them be in the room.
+fn member_role(admission: &Admission, identity: &Identity, room: &RoomId) -> Result<Role, End> {
+    let denial = match admission.role(identity, room) {
         Some(Role::Watcher) => Denial::forbidden("forbidden", "a watcher may not join"),
         Some(role) => return Ok(role),
         None if identity.user.is_guest() => Denial::no_token(),
         None => Denial::forbidden("forbidden", "the token does not cover this room"),
     };
     Err(denial.record(Some(&identity.user), Some(room)))
-}
-
-async fn converse(session: &mut Session, seat: &Membership, pass: &mut Credentials) -> Result<Infallible, End> {
-    loop {
-        let step = session.next(pass, Some(seat.room())).await?;
-        let (now, mut result) = (session.now, Ok(()));
-        match step {
-            Step::Message(Message::Patch(patch)) => result = seat.update(patch, now),
-            Step::Message(Message::Event(event)) => result = seat.relay(event, now),
-            Step::Message(Message::Pong) => seat.pong(now),
-            Step::Message(Message::Roster { after, limit }) => send_roster(session, seat, after.as_ref(), limit),
-            Step::Message(_) => {
-                result = Err(Refusal::field(Code::Invalid, "t", "has no place in a room that is joined"))
-            }
-            Step::Reauthorized => {
-                let role = role(session, pass, seat.room())?;
-                seat.reauthorize(take(&mut pass.identity.profile), role, now);
-            }
-            Step::Unblocked => seat.unblocked(now),
-            Step::Banned => {}
-        }
-        if let Err(refusal) = result {
-            refuse(session, pass, seat.room(), &refusal);
-        }
-    }
-}
-
-fn send_roster(session: &Session, seat: &Membership, after: Option<&Rank>, limit: Limit) {
-    let list = seat.census().list(&Filter::default());
-    let page = Query { exclude: [None; 2], after, limit }.page(seat.room(), &list);
-    session.socket.say(&ServerEvent::Roster { viewers: page.viewers, next: page.next }, session.now);
-}
-
-fn refuse(session: &mut Session, pass: &Credentials, room: &RoomId, refusal: &Refusal) {
-    if refusal.code == Code::Forbidden {
-        let (room, user) = (room.as_str(), pass.identity.user.as_str());
-        tracing::info!(target: "audit", room, user, reason = "role", field = refusal.field, "refusal");
-    }
-    session.refuse(refusal);
 }

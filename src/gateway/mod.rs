@@ -1,86 +1,105 @@
 //! The WebSockets: who gets one, and what happens on it.
 //!
-//! Each socket has one task, which only reads: a `member` of a room or a `watcher` of many, on a `session` that
-//! holds what they share. Rooms write to the `socket` themselves.
+//! Each socket has one task. `transport` moves its bytes, and knows nothing of tokens or rooms. A `session` adds who
+//! the socket speaks for. On top of that it is a `member` of one room or a `watcher` of many.
 
 mod admission;
-mod frame;
-mod limiter;
+mod credentials;
+mod denial;
 mod member;
 mod registry;
 mod session;
-mod socket;
+mod slots;
+mod transport;
 mod watcher;
 
-pub use admission::Visitor;
-pub use limiter::Rate;
+pub use admission::{Origin, Policy};
+pub use slots::{Slot, Slots, Standing};
+pub use transport::{Rate, Timing, Upgraded, messages_received};
 
-use crate::{
-    auth::{Grants, Verifier},
-    hub::Hub,
-    metrics::METRICS,
-    protocol::RoomId,
-};
+use crate::{hub::Hub, protocol::RoomId, quota::Limits, tasks::Tasks};
+use admission::Admission;
 use registry::Registry;
-use session::Session;
 use std::{sync::Arc, time::Duration};
-use tokio::{net::TcpStream, sync::OwnedSemaphorePermit};
+use tokio::time::sleep;
+use transport::Socket;
+
+const DRAIN_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Settings {
-    pub verifier: Verifier,
-    pub public_rooms: Grants,
-    pub guest_origins: Vec<String>,
-    pub heartbeat: Duration,
-    pub timeout: Duration,
-    pub handshake: Duration,
-    pub rate: Rate,
+    pub policy: Policy,
+    pub timing: Timing,
+    pub sockets: Limits,
     pub max_message_bytes: usize,
     pub max_watch_bytes: usize,
     pub max_watch_rooms: usize,
-    pub max_sockets: usize,
-    pub max_guests: usize,
-    pub max_user_sockets: usize,
 }
 
 pub struct Gateway {
-    settings: Settings,
     hub: Arc<Hub>,
+    tasks: Tasks,
+    admission: Admission,
     registry: Registry,
-}
-
-/// A connection that has just been upgraded.
-pub struct Upgraded {
-    pub stream: TcpStream,
-    /// What the client sent behind its headers.
-    pub early: Vec<u8>,
-    pub visitor: Visitor,
-    /// Counts the file descriptor for as long as it is open.
-    pub descriptor: Option<Arc<OwnedSemaphorePermit>>,
+    timing: Arc<Timing>,
+    max_message_bytes: usize,
+    max_watch_bytes: usize,
+    max_watch_rooms: usize,
 }
 
 impl Gateway {
-    pub fn start(settings: Settings, hub: Arc<Hub>) -> Arc<Self> {
-        METRICS.max_connections.set(settings.max_sockets as i64);
-        let banned = hub.bans().subscribe();
-        let gateway = Arc::new(Self { settings, hub, registry: Registry::default() });
-        tokio::spawn(gateway.clone().pass_on_bans(banned));
+    pub fn start(settings: Settings, hub: Arc<Hub>, tasks: &Tasks) -> Arc<Self> {
+        let revoked_users = hub.bans().subscribe();
+        let gateway = Arc::new(Self {
+            admission: Admission::new(settings.policy, hub.clone()),
+            hub,
+            tasks: tasks.clone(),
+            registry: Registry::new(settings.sockets),
+            timing: Arc::new(settings.timing),
+            max_message_bytes: settings.max_message_bytes,
+            max_watch_bytes: settings.max_watch_bytes,
+            max_watch_rooms: settings.max_watch_rooms,
+        });
+        tasks.spawn({
+            let gateway = gateway.clone();
+            async move { gateway.registry.forward_revocations(revoked_users).await }
+        });
         gateway
     }
 
+    /// Judges an upgrade request by its `Origin` and `Host` headers.
+    pub fn origin(&self, origin: Option<&[u8]>, host: Option<&[u8]>) -> Origin {
+        self.admission.origin(origin, host)
+    }
+
     /// Serves a socket that asks to join `room`, whose id may be bad.
-    pub fn spawn_member(self: &Arc<Self>, upgraded: Upgraded, room: Result<RoomId, String>) {
-        let mut session = Session::new(self.clone(), upgraded, self.settings.max_message_bytes);
-        tokio::spawn(async move {
-            let end = member::serve(&mut session, room).await;
-            Box::pin(session.finish(end)).await;
+    pub fn spawn_member(self: &Arc<Self>, upgraded: Upgraded, origin: Origin, room: Result<RoomId, String>) {
+        let gateway = self.clone();
+        let mut socket = Socket::new(upgraded, self.timing.clone(), self.max_message_bytes);
+        self.tasks.spawn(async move {
+            let end = member::serve(&gateway, &mut socket, origin, room).await;
+            // Boxed, so that an idle socket's task has no space set aside for closing.
+            Box::pin(socket.close(end)).await;
         });
     }
 
-    pub fn spawn_watcher(self: &Arc<Self>, upgraded: Upgraded) {
-        let mut session = Session::new(self.clone(), upgraded, self.settings.max_watch_bytes);
-        tokio::spawn(async move {
-            let end = watcher::serve(&mut session).await;
-            session.finish(end).await;
+    pub fn spawn_watcher(self: &Arc<Self>, upgraded: Upgraded, origin: Origin) {
+        let gateway = self.clone();
+        let mut socket = Socket::new(upgraded, self.timing.clone(), self.max_watch_bytes);
+        self.tasks.spawn(async move {
+            let end = watcher::serve(&gateway, &mut socket, origin).await;
+            socket.close(end).await;
         });
+    }
+
+    /// Closes every socket with 1012. Their entries stay as `reconnecting`, so nobody is seen to leave. Ends a little
+    /// before `within` unless the store is slow.
+    pub async fn drain(&self, within: Duration) {
+        self.registry.close_all(within * 7 / 10).await;
+        while !(self.registry.is_empty() && self.hub.is_written()) {
+            sleep(DRAIN_POLL_INTERVAL).await;
+        }
+        self.hub.renew_for_the_last_time().await;
+        // Exiting with a client's bytes unread would reset its connection, perhaps ahead of the close frame.
+        sleep((within / 10).min(Duration::from_millis(200))).await;
     }
 }

@@ -1,120 +1,130 @@
-//! Every open socket: to count them against the limits, to find a user's, and to drain them all.
+//! Every open socket: to count them against the limits, to find a user's, and to close them all.
 
-use super::{
-    Gateway,
-    socket::{End, Socket},
-};
+use super::transport::{End, Writer};
 use crate::{
     metrics::METRICS,
     protocol::{Close, UserId},
-    room::Outlet,
+    quota::{Claim, Exceeded, Limits, Quota},
 };
 use parking_lot::Mutex;
 use slab::Slab;
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use tokio::{
     sync::broadcast::{Receiver, error::RecvError},
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep_until},
 };
 
 /// A few sockets need not be spread over the whole drain.
-const SLOWEST_DRAIN_STEP: Duration = Duration::from_millis(20);
+const LONGEST_CLOSE_INTERVAL: Duration = Duration::from_millis(20);
 
-pub type Registry = Mutex<Sockets>;
+pub struct Registry {
+    quota: Arc<Quota>,
+    sockets: Mutex<Sockets>,
+}
 
 #[derive(Default)]
-pub struct Sockets {
-    all: Slab<Arc<Socket>>,
-    by_user: HashMap<UserId, Vec<usize>>,
-    guests: usize,
+struct Sockets {
+    all: Slab<Arc<Writer>>,
+    /// The admitted sockets, each as its user and its key in `all`.
+    by_user: BTreeSet<(UserId, usize)>,
     draining: bool,
 }
 
-/// A socket's place in the registry.
-pub struct SocketPermit {
-    gateway: Arc<Gateway>,
+/// A socket's place in the registry. It counts against the limits only once it has a user, so sockets that say
+/// nothing cannot fill the gateway.
+pub struct SocketPermit<'a> {
+    registry: &'a Registry,
     key: usize,
-    user: Option<UserId>,
+    user: Option<(UserId, Claim)>,
 }
 
-impl Gateway {
-    pub(super) fn register(self: &Arc<Self>, socket: &Arc<Socket>) -> Result<SocketPermit, End> {
-        let mut sockets = self.registry.lock();
+impl Registry {
+    /// Guests never get more than half of the sockets, however few there are.
+    pub fn new(limits: Limits) -> Self {
+        METRICS.max_connections.set(limits.total as i64);
+        let guests = limits.guests.min(limits.total / 2);
+        Self { quota: Quota::new(Limits { guests, ..limits }), sockets: Mutex::default() }
+    }
+
+    pub fn register(&self, writer: Arc<Writer>) -> Result<SocketPermit<'_>, End> {
+        let mut sockets = self.sockets.lock();
         if sockets.draining {
-            return Err(End::server(Close::Restarting, "the gateway is restarting"));
-        }
-        if sockets.all.len() >= self.settings.max_sockets {
-            return Err(End::server(Close::Overloaded, "the gateway is full"));
+            return Err(restarting());
         }
         METRICS.connections.inc();
-        Ok(SocketPermit { gateway: self.clone(), key: sockets.all.insert(socket.clone()), user: None })
+        Ok(SocketPermit { registry: self, key: sockets.all.insert(writer), user: None })
     }
 
-    /// Each socket decides for itself whether a ban concerns it.
-    pub(super) async fn pass_on_bans(self: Arc<Self>, mut banned: Receiver<UserId>) {
+    pub fn is_empty(&self) -> bool {
+        self.sockets.lock().all.is_empty()
+    }
+
+    /// Tells each user's sockets of a new revocation. A socket decides for itself whether it is concerned.
+    pub async fn forward_revocations(&self, mut revoked_users: Receiver<UserId>) {
         loop {
-            match (banned.recv().await, &*self.registry.lock()) {
-                (Ok(user), Sockets { all, by_user, .. }) => {
-                    by_user.get(&user).into_iter().flatten().for_each(|&key| all[key].tell_banned());
+            let revoked = revoked_users.recv().await;
+            let sockets = self.sockets.lock();
+            match revoked {
+                Ok(user) => {
+                    let own = sockets.by_user.range((user.clone(), 0)..=(user, usize::MAX));
+                    own.for_each(|(_, key)| sockets.all[*key].signal_revocation());
                 }
-                (Err(RecvError::Lagged(_)), Sockets { all, .. }) => {
-                    all.iter().for_each(|(_, socket)| socket.tell_banned())
-                }
-                (Err(RecvError::Closed), _) => return,
+                Err(RecvError::Lagged(_)) => sockets.all.iter().for_each(|(_, writer)| writer.signal_revocation()),
+                Err(RecvError::Closed) => return,
             }
         }
     }
 
-    /// Closes every socket with 1012, at a steady pace so that the other gateways are not stormed. Their entries stay
-    /// as `reconnecting`, so nobody is seen to leave. Ends a little before `within` unless the store is slow.
-    pub async fn drain(&self, within: Duration) {
-        let sockets: Vec<_> = {
-            let mut sockets = self.registry.lock();
+    /// Refuses new sockets, and closes the open ones at a steady pace so that the other gateways are not stormed.
+    pub async fn close_all(&self, within: Duration) {
+        let writers: Vec<_> = {
+            let mut sockets = self.sockets.lock();
             sockets.draining = true;
-            sockets.all.iter().map(|(_, socket)| Arc::downgrade(socket)).collect()
+            sockets.all.iter().map(|(_, writer)| Arc::downgrade(writer)).collect()
         };
-        let (start, step) = (Instant::now(), (within * 7 / 10 / sockets.len().max(1) as u32).min(SLOWEST_DRAIN_STEP));
-        for (turn, socket) in sockets.iter().enumerate() {
-            sleep_until(start + step * turn as u32).await;
-            socket.upgrade().inspect(|socket| socket.close(Close::Restarting, "the gateway is restarting"));
+        let start = Instant::now();
+        let interval = (within / writers.len().max(1) as u32).min(LONGEST_CLOSE_INTERVAL);
+        for (index, writer) in writers.iter().enumerate() {
+            sleep_until(start + interval * index as u32).await;
+            if let Some(writer) = writer.upgrade() {
+                writer.signal_end(restarting());
+            }
         }
-        while !(self.registry.lock().all.is_empty() && self.hub.is_written()) {
-            sleep(SLOWEST_DRAIN_STEP).await;
-        }
-        self.hub.renew_for_the_last_time().await;
-        // Exiting with a client's words unread would reset its connection, perhaps ahead of the close frame.
-        sleep((within / 10).min(Duration::from_millis(200))).await;
     }
 }
 
-impl SocketPermit {
-    pub fn claim(&mut self, user: &UserId) -> Result<(), End> {
-        let (mut sockets, settings) = (self.gateway.registry.lock(), &self.gateway.settings);
-        if user.is_guest() && sockets.guests >= settings.max_guests {
-            return Err(End::server(Close::Overloaded, "the gateway has too many guests"));
-        }
-        if sockets.by_user.get(user).is_some_and(|keys| keys.len() >= settings.max_user_sockets) {
-            return Err(End::server(Close::Overloaded, "the user has too many sockets"));
-        }
-        sockets.guests += usize::from(user.is_guest());
-        sockets.by_user.entry(user.clone()).or_default().push(self.key);
-        self.user = Some(user.clone());
+fn restarting() -> End {
+    End::server(Close::Restarting, "the gateway is restarting")
+}
+
+impl SocketPermit<'_> {
+    /// Counts the socket as `user`'s, in place of any earlier user.
+    pub fn assign(&mut self, user: &UserId) -> Result<(), End> {
+        self.unassign();
+        let claim = self.registry.quota.claim(user).map_err(|exceeded| {
+            let message = match exceeded {
+                Exceeded::Total => "the gateway is full",
+                Exceeded::Guests => "the gateway has too many guests",
+                Exceeded::User => "the user has too many sockets",
+            };
+            End::server(Close::Overloaded, message)
+        })?;
+        self.registry.sockets.lock().by_user.insert((user.clone(), self.key));
+        self.user = Some((user.clone(), claim));
         Ok(())
     }
+
+    fn unassign(&mut self) {
+        if let Some((user, _claim)) = self.user.take() {
+            self.registry.sockets.lock().by_user.remove(&(user, self.key));
+        }
+    }
 }
 
-impl Drop for SocketPermit {
+impl Drop for SocketPermit<'_> {
     fn drop(&mut self) {
+        self.unassign();
+        self.registry.sockets.lock().all.remove(self.key);
         METRICS.connections.dec();
-        let mut sockets = self.gateway.registry.lock();
-        sockets.all.remove(self.key);
-        let Some(user) = &self.user else { return };
-        sockets.guests -= usize::from(user.is_guest());
-        if let Some(keys) = sockets.by_user.get_mut(user) {
-            keys.retain(|key| *key != self.key);
-            if keys.is_empty() {
-                sockets.by_user.remove(user);
-            }
-        }
     }
 }

@@ -7,6 +7,24 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 #[derive(Clone, Debug, PartialEq)]
 pub struct PageCursor<T>(pub T);
 
+/// Part of a list that is sorted by a key of type `K`.
+pub struct Page<T, K> {
+    pub items: Vec<T>,
+    /// Where to go on from, while there is more.
+    pub next: Option<PageCursor<K>>,
+}
+
+impl<T, K: Ord> Page<T, K> {
+    /// The first `limit` of the `sorted` items whose keys come after `after`.
+    pub fn of(sorted: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K, after: Option<&K>, limit: usize) -> Self {
+        let mut rest = sorted.into_iter().skip_while(|item| after.is_some_and(|after| key(item) <= *after));
+        let items: Vec<_> = rest.by_ref().take(limit).collect();
+        let has_more = rest.next().is_some();
+        let next = items.last().filter(|_| has_more).map(|last| PageCursor(key(last)));
+        Self { items, next }
+    }
+}
+
 impl<T: Serialize> Serialize for PageCursor<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let json = serde_json::to_vec(&self.0).map_err(ser::Error::custom)?;

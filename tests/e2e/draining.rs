@@ -96,8 +96,10 @@ async fn a_rolling_restart_under_a_thousand_clients_shows_nobody_leaving_or_join
         socket.until("a full room", |view| view.peers.len() == ROOM_SIZE).await;
     }
     let joined_before: Vec<_> = sockets.iter().map(|socket| socket.all("joined").len()).collect();
-    let query = json!({"token": token("observer"), "rooms": rooms, "status": ["active"], "limit": 0});
-    let watcher = observer.watch_with(query.clone()).await;
+    let query = json!({"rooms": rooms, "status": ["active"], "limit": 0});
+    let mut watch = query.clone();
+    watch["token"] = json!(token("observer"));
+    let watcher = observer.watch_with(watch).await;
 
     let (balancer, deploy) = (Cell::new(old[1].address), tokio::sync::Notify::new());
     let restart = async {

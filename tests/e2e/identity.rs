@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
+use crate::raw::Raw;
 use crate::support::*;
 
 on_both_stores!(a_role_sends_only_what_it_may, a_fresh_token_changes_profile_and_role_in_place);
@@ -65,10 +66,49 @@ async fn a_signer_whose_clock_is_slightly_ahead_is_believed() {
 }
 
 #[tokio::test]
-async fn audience_and_issuer_count_only_when_they_are_set() {
+async fn absurd_times_are_refused_by_name() {
+    let gateway = Gateway::start(&[]).await;
+    for (changes, cause) in [
+        (json!({"exp": (now() + 900) * 1000, "iat": now() * 1000}), "milliseconds"),
+        (json!({"exp": (now() + 900) * 1000}), "exp"),
+        (json!({"exp": 1e300}), "exp"),
+        (json!({"exp": -1}), "exp"),
+        (json!({"exp": "tomorrow"}), "exp"),
+        (json!({"iat": now() * 1000}), "iat"),
+        (json!({"iat": now() + 600}), "iat"),
+        (json!({"iat": -1}), "iat"),
+        (json!({"nbf": now() * 1000}), "nbf"),
+    ] {
+        let (code, reason) = Raw::join(gateway.address, &token_with("asha", changes.clone())).await.refusal().await;
+        assert!(code == 4401 && reason.contains(cause), "{changes}: {code} {reason}");
+    }
+    for changes in [json!({"exp": 253_402_300_799_u64}), json!({"iat": now() + 60}), json!({"iat": 0.5, "nbf": 0})] {
+        gateway.join_with("doc", json!({"token": token_with("asha", changes)})).await;
+    }
+}
+
+#[tokio::test]
+async fn an_empty_list_of_rooms_is_an_empty_map() {
+    let gateway = Gateway::start(&[("PRESENCE_PUBLIC_ROOMS", "lobby=viewer")]).await;
+    assert_eq!(gateway.join_with("lobby", with_rooms("asha", json!([]))).await.me()["userId"], "asha");
+    assert_eq!(gateway.turns_away("doc", with_rooms("asha", json!([]))).await, 4403);
+}
+
+#[tokio::test]
+async fn a_token_for_an_audience_is_refused_where_none_is_set() {
+    let gateway = Gateway::start(&[]).await;
+    for audience in [json!("billing"), json!(["billing", "shop"])] {
+        let token = token_with("asha", json!({"aud": audience}));
+        let (code, reason) = Raw::join(gateway.address, &token).await.refusal().await;
+        assert!(code == 4401 && reason.contains("PRESENCE_JWT_AUDIENCE"), "{code} {reason}");
+    }
+}
+
+#[tokio::test]
+async fn an_audience_or_issuer_that_is_set_must_match() {
     let join = |changes| json!({"token": token_with("asha", changes)});
     let lenient = Gateway::start(&[]).await;
-    lenient.join_with("doc", join(json!({"aud": "other", "iss": "other"}))).await;
+    lenient.join_with("doc", join(json!({"iss": "other"}))).await;
 
     let strict = Gateway::start(&[("PRESENCE_JWT_AUDIENCE", "presence"), ("PRESENCE_JWT_ISSUER", "shop")]).await;
     strict.join_with("doc", join(json!({"aud": "presence", "iss": "shop"}))).await;
@@ -218,9 +258,15 @@ async fn a_fresh_token_changes_profile_and_role_in_place(store: Store) {
         asha.sees(&cleo.id(), json!({"userId": "cleo", "status": "reconnecting"})).await;
     }
 
+    let dev = service.b.join("doc", "dev").await;
+    asha.sees(&dev.id(), json!({})).await;
+    dev.say("auth", with_rooms("dev", json!({"other": "editor"})));
+    assert_eq!(dev.closed().await, 4403);
+    assert_eq!(asha.sees_leave(&dev.id()).await, "closed");
+
     ben.say("auth", with_rooms("ben", json!({"doc": "watcher"})));
     assert_eq!(ben.closed().await, 4403);
-    assert_eq!(asha.sees_leave(&ben.id()).await, "kicked");
+    assert_eq!(asha.sees_leave(&ben.id()).await, "closed");
 }
 
 #[tokio::test]

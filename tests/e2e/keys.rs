@@ -13,6 +13,18 @@ struct KeyPair {
     public: String,
 }
 
+/// A private and a public key, for these options of `openssl genpkey`.
+async fn generate_pem(options: &str) -> (Vec<u8>, String) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let openssl = |arguments: &str| {
+        let mut command = Command::new("openssl");
+        command.args(arguments.split(' ')).arg(file.path());
+        succeeds(command)
+    };
+    openssl(&format!("genpkey {options} -out")).await;
+    (fs::read(&file).unwrap(), openssl("pkey -pubout -in").await)
+}
+
 impl KeyPair {
     async fn generate(algorithm: Algorithm) -> Self {
         let (options, read): (_, fn(&[u8]) -> _) = match algorithm {
@@ -20,14 +32,8 @@ impl KeyPair {
             Algorithm::ES256 => ("-algorithm EC -pkeyopt ec_paramgen_curve:P-256", EncodingKey::from_ec_pem),
             _ => ("-algorithm Ed25519", EncodingKey::from_ed_pem),
         };
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let openssl = |arguments: &str| {
-            let mut command = Command::new("openssl");
-            command.args(arguments.split(' ')).arg(file.path());
-            succeeds(command)
-        };
-        openssl(&format!("genpkey {options} -out")).await;
-        Self { algorithm, private: read(&fs::read(&file).unwrap()).unwrap(), public: openssl("pkey -pubout -in").await }
+        let (private, public) = generate_pem(options).await;
+        Self { algorithm, private: read(&private).unwrap(), public }
     }
 
     fn join(&self) -> Value {
@@ -90,4 +96,39 @@ async fn old_and_new_keys_work_side_by_side() {
     }
     assert_eq!(gateway.turns_away("doc", join(both("jwt"))).await, 4401);
     rest(both("api")).get("/v1/rooms/doc/viewers").await.problem(401);
+}
+
+#[tokio::test]
+async fn a_key_that_cannot_be_used_stops_the_start() {
+    let good = KeyPair::generate(Algorithm::ES256).await;
+    let is_refused = async |keys: String, place: &str| {
+        let message = fails(presenced(&["serve"], &[("PRESENCE_JWT_PUBLIC_KEY", &keys)])).await;
+        assert!(message.contains("PRESENCE_JWT_PUBLIC_KEY") && message.contains(place), "{keys}: {message}");
+    };
+    let pem = &good.public;
+    for options in [
+        "-algorithm EC -pkeyopt ec_paramgen_curve:P-384",
+        "-algorithm EC -pkeyopt ec_paramgen_curve:secp256k1",
+        "-algorithm RSA -pkeyopt rsa_keygen_bits:1024",
+        "-algorithm Ed448",
+        "-algorithm X25519",
+    ] {
+        let (_, bad) = generate_pem(options).await;
+        is_refused(format!("{bad}{pem}"), "block 1").await;
+        is_refused(format!("{pem}{bad}"), "block 2").await;
+    }
+    let headless = pem.split_once('\n').unwrap().1;
+    is_refused(format!("{headless}{pem}"), "before PEM block 1").await;
+    is_refused(format!("{pem}{headless}{pem}"), "block 1").await;
+    is_refused(format!("{pem}{pem}rubbish"), "block 2").await;
+    is_refused(format!("{pem}{}", &pem[..pem.len() / 2]), "block 2").await;
+
+    let other = KeyPair::generate(Algorithm::ES256).await.public;
+    for keys in [
+        format!("{},{pem}", other.trim()),
+        format!("# old\n{other}\n# new\n{pem}"),
+        format!("\"{other}{pem}\"").replace('\n', "\\n"),
+    ] {
+        trusting(&keys).await.join_with("doc", good.join()).await;
+    }
 }

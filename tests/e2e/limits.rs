@@ -17,8 +17,8 @@ fn nested(depth: usize) -> String {
 
 /// A message of type `t` and exactly this size.
 fn padded(t: &str, bytes: usize) -> String {
-    let empty = json!({"t": t, "rooms": [], "padding": ""}).to_string();
-    json!({"t": t, "rooms": [], "padding": "x".repeat(bytes - empty.len())}).to_string()
+    let message = json!({"t": t, "rooms": []}).to_string();
+    " ".repeat(bytes - message.len()) + &message
 }
 
 fn frame(kind: Data, payload: &[u8], last: bool) -> Message {
@@ -73,6 +73,31 @@ async fn a_malformed_message_is_refused_whole_and_the_room_notices_nothing() {
 
     ben.send(format!(r#"{{"t":"p","activity":"deep","data":{}}}"#, nested(32)));
     asha.sees(&ben.id(), json!({"activity": "deep"})).await;
+}
+
+#[tokio::test]
+async fn an_unknown_field_is_refused_where_dropping_it_could_mislead() {
+    let gateway = Gateway::start(&[]).await;
+    let asha = gateway.join("doc", "asha").await;
+    let ben = gateway.join_with("doc", json!({"token": token("ben"), "mood": "new"})).await;
+    let watcher = gateway.watch(&["doc"], "cleo").await;
+    for (client, message, field) in [
+        (&ben, json!({"t": "event", "name": "whisper", "to": "x1"}), "`to`"),
+        (&ben, json!({"t": "roster", "viewing": "intro"}), "`viewing`"),
+        (&watcher, json!({"t": "watch", "rooms": ["doc"], "activty": "typing"}), "`activty`"),
+    ] {
+        let error = client.refused(message.to_string()).await;
+        assert!(error["code"] == "invalid" && error["message"].as_str().unwrap().contains(field), "{error}");
+    }
+    let first = json!({"token": token("cleo"), "rooms": ["doc"], "team": "billing"});
+    assert_eq!(gateway.watch_with(first).await.closed().await, 4400);
+
+    ben.set(json!({"activity": "typing", "mood": "new"}));
+    ben.say("pong", json!({"mood": "new"}));
+    ben.say("event", json!({"name": "shout", "ref": 1}));
+    asha.sees(&ben.id(), json!({"activity": "typing"})).await;
+    assert_eq!(asha.first("event").await["name"], "shout");
+    assert_eq!(ben.all("error").len(), 2);
 }
 
 #[tokio::test]

@@ -24,12 +24,63 @@ async fn operations(gateway: &Gateway) -> Vec<(Method, String)> {
     operations
 }
 
+fn least_body(path: &str) -> Value {
+    match path.rsplit('/').next() {
+        Some("query") => json!({"rooms": []}),
+        Some("events") => json!({"name": "x"}),
+        _ => json!({}),
+    }
+}
+
+#[tokio::test]
+async fn every_call_refuses_a_parameter_or_field_that_it_does_not_know() {
+    let gateway = Gateway::start(&[]).await;
+    let (admin, ben) = (gateway.admin(), gateway.join("doc", "ben").await);
+    for (method, path) in operations(&gateway).await {
+        let mut body = least_body(&path);
+        for query in ["team=billing", "team=", "team", "%74eam=1", "&team=1"] {
+            let reply = Reply::to(admin.request(method.clone(), &format!("{path}?{query}")).json(&body)).await;
+            assert!(reply.problem(400).contains("team"), "{method} {path}?{query}");
+        }
+        for value in [json!("billing"), Value::Null] {
+            body["team"] = value;
+            let reply = Reply::to(admin.request(method.clone(), &path).json(&body)).await;
+            assert!(reply.problem(400).contains("team"), "{method} {path} {body}");
+        }
+    }
+    ben.reaches(&ben).await;
+    assert!(ben.all("joined").is_empty() && ben.all("event").is_empty());
+}
+
+#[tokio::test]
+async fn a_call_that_is_half_understood_does_nothing() {
+    let gateway = Gateway::start(&[]).await;
+    let (admin, ben) = (gateway.admin(), gateway.join("doc", "ben").await);
+    let kick = "/v1/admin/users/ben/connections";
+    for query in ["room=", "room", "rooms=other", "Room=other", "room=other&room=", "room=%FF"] {
+        let detail = admin.delete(&format!("{kick}?{query}")).await.problem(400);
+        assert!(detail.to_lowercase().contains("room"), "{query}: {detail}");
+    }
+    for body in [r#"{"room":"other"}"#, "room=other"] {
+        Reply::to(admin.request(Method::DELETE, kick).body(body)).await.problem(400);
+    }
+    ben.reaches(&ben).await;
+
+    // One call's parameter means nothing to another.
+    assert!(admin.get("/v1/users/ben/rooms?status=idle").await.problem(400).contains("status"));
+    assert!(admin.post("/v1/viewers/query?limit=1", json!({"rooms": []})).await.problem(400).contains("limit"));
+    assert!(admin.get("/v1/rooms/doc/viewers?limit=&limit=1").await.problem(400).contains("limit"));
+    for query in ["", "status=active,reconnecting", "viewing=&after=&"] {
+        assert_eq!(admin.get(&format!("/v1/rooms/doc/viewers?{query}")).await.ok()["count"], 1);
+    }
+}
+
 #[tokio::test]
 async fn every_call_needs_its_key() {
     let gateway = Gateway::start(&[]).await;
     let without_admin = Gateway::start(&[("PRESENCE_ADMIN_KEY", "")]).await;
-    let body = json!({"rooms": [], "name": "x"});
     for (method, path) in operations(&gateway).await {
+        let body = least_body(&path);
         let call = async |rest: Rest| Reply::to(rest.request(method.clone(), &path).json(&body)).await;
         for key in
             [None, Some(""), Some("wrong"), Some(&API_KEY[1..]), Some(&format!("{API_KEY}x")), Some(&token("ben"))]

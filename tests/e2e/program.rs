@@ -180,3 +180,18 @@ async fn the_reference_works_offline_and_the_client_loads_from_any_origin() {
     }
     assert_eq!(Rest::new(gateway.metrics_address, Some(API_KEY)).get("/v1/rooms/doc/viewers").await.status, 404);
 }
+
+#[tokio::test]
+async fn a_variable_that_is_no_setting_is_named_in_a_warning() {
+    let gateway = Gateway::start(&[
+        ("PRESENCE_REDIS_URI", "redis://:hush@redis"),
+        ("PRESENCE_PORT", "tcp://presence:80"),
+        ("PRESENCE_URL", "http://localhost:8080"),
+        ("PRESENCE_ADMIN_KEY_FILE", ""),
+        ("PRESENCE_TICK", "40ms"),
+    ])
+    .await;
+    let warnings: Value = gateway.logs().into_iter().filter(|line| !line["variable"].is_null()).collect();
+    assert_eq!(pluck(&warnings, "variable"), ["PRESENCE_PORT", "PRESENCE_REDIS_URI"]);
+    assert!(!gateway.stderr().contains("hush"));
+}

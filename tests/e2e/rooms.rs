@@ -186,6 +186,8 @@ async fn nobody_can_appear_as_someone_else(store: Store) {
     let ben = service.b.join_with("doc", forged.clone()).await;
     ben.set(forged.clone());
     ben.say("event", forged);
+    assert_eq!(ben.first("error").await["code"], "invalid");
+    ben.say("event", json!({"name": "wave", "by": asha.id(), "userId": "asha"}));
 
     let event = asha.first("event").await;
     assert_eq!([&event["by"], &event["userId"]], [&ben.id(), "ben"]);

@@ -242,11 +242,9 @@ async fn the_backend_sends_events(store: Store) {
     service.b.api().post("/v1/rooms/nobody/events", json!({"name": "lost", "data": 0})).await.no_content();
     for (n, gateway) in [&service.a, &service.b].into_iter().enumerate() {
         let data = json!({"n": n, "a": [], "b": {}});
-        gateway
-            .api()
-            .post("/v1/rooms/doc/events", json!({"name": "saved", "data": data, "by": "x"}))
-            .await
-            .no_content();
+        let send = async |event| gateway.api().post("/v1/rooms/doc/events", event).await;
+        assert!(send(json!({"name": "saved", "data": data, "by": "x"})).await.problem(400).contains("`by`"));
+        send(json!({"name": "saved", "data": data})).await.no_content();
         for member in &members {
             assert_eq!(member.nth("event", n).await, json!({"t": "event", "name": "saved", "data": data}));
         }

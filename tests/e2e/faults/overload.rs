@@ -6,6 +6,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::rig::*;
+use crate::raw::{Raw, keyed};
 use crate::support::*;
 
 /// One member stops reading but goes on sending, while twenty others send 900 bytes each tick, until `enough`.
@@ -133,17 +134,24 @@ async fn a_gateway_with_no_file_descriptors_left_serves_on_and_says_why() {
     let siege = Siege::with_open_files(128, &[("PRESENCE_HANDSHAKE", "60s")]).await;
     let gateway = &siege.gateway;
 
-    let mut hogs = join_all((0..200).map(async |_| TcpStream::connect(gateway.address).await.unwrap())).await;
-    let mut answer = String::new();
-    let mut one_more = TcpStream::connect(gateway.address).await.unwrap();
-    timeout(PATIENCE, one_more.read_to_string(&mut answer)).await.expect("a refusal").unwrap();
-    assert!(answer.starts_with("HTTP/1.1 503") && answer.contains("too many connections"), "{answer}");
+    // A backend's request that waits for its body gives way to nobody.
+    let request = keyed("POST /v1/viewers/query") + "Expect: 100-continue\r\nContent-Length: 2\r\n\r\n";
+    let mut hogs = Vec::new();
+    let answer = loop {
+        let mut hog = Raw::connect(gateway.address).await;
+        let answer = hog.ask(&request).await;
+        if !answer.starts_with("http/1.1 100") {
+            break answer;
+        }
+        hogs.push(hog);
+    };
+    assert!(answer.starts_with("http/1.1 503") && answer.contains("too many connections"), "{answer}");
     assert_eq!(gateway.metric("presence_ready").await, 1.0);
 
     // The gateway keeps some in reserve. Taking those too makes `accept` itself fail.
     let limit_to = |soft| rlimit::prlimit(gateway.pid() as i32, rlimit::Resource::NOFILE, Some((soft, 128)), None);
     limit_to(8).unwrap();
-    hogs.push(TcpStream::connect(gateway.address).await.unwrap());
+    hogs.push(Raw::connect(gateway.address).await);
     eventually("the log to name the cause", async || gateway.stderr().contains("Too many open files")).await;
     sleep(Duration::from_secs(1)).await;
     assert!(gateway.stderr().lines().count() < 100, "the gateway spins on accept");

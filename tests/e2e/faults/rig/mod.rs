@@ -15,5 +15,5 @@ pub use cluster::Cluster;
 pub use link::Link;
 pub use node::{Node, PASSWORD, Port};
 pub use sentinel::Sentinel;
-pub use siege::{Siege, memory_kib, one_load_at_a_time};
+pub use siege::{Siege, limited_gateway, memory_kib, one_load_at_a_time};
 pub use timing::{DEFAULT_LEASE, Stopwatch, gateway, gateways, listening, scaled};

@@ -26,6 +26,19 @@ pub fn memory_kib(process: &Process, field: &str) -> u64 {
     line.split_whitespace().nth(1).unwrap().parse().unwrap()
 }
 
+/// A ready gateway under these options of `prlimit`.
+pub async fn limited_gateway(limits: &[String], settings: Settings<'_>) -> Gateway {
+    let plain = presenced(&["serve"], settings);
+    let mut limited = Command::new("prlimit");
+    limited.args(limits).arg(plain.get_program()).args(plain.get_args()).env_clear();
+    // Each thread's stack counts against a cap on memory.
+    limited.env("TOKIO_WORKER_THREADS", "2");
+    limited.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let gateway = Gateway::listening(limited).await;
+    gateway.ready().await;
+    gateway
+}
+
 pub struct Siege {
     pub gateway: Gateway,
     mover: Arc<Client>,
@@ -41,16 +54,8 @@ impl Siege {
     }
 
     pub async fn with_open_files(open_files: u32, settings: Settings<'_>) -> Self {
-        let plain = presenced(&["serve"], settings);
-        let mut capped = Command::new("prlimit");
-        capped.args([format!("--data={}", MEMORY_CAP_KIB * 1024), format!("--nofile={open_files}")]);
-        capped.arg(plain.get_program()).args(plain.get_args()).env_clear();
-        // Each thread's stack counts against the cap.
-        capped.env("TOKIO_WORKER_THREADS", "2");
-        capped.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        let gateway = Gateway::listening(capped).await;
-        gateway.ready().await;
-
+        let limits = [format!("--data={}", MEMORY_CAP_KIB * 1024), format!("--nofile={open_files}")];
+        let gateway = limited_gateway(&limits, settings).await;
         let mover = Arc::new(gateway.join("calm", "mover").await);
         let onlooker = gateway.join("calm", "onlooker").await;
         let (stop, stopped) = oneshot::channel();

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 const FLOOD_WINDOW: Duration = Duration::from_secs(5);
+const WARNING_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Rate {
@@ -24,12 +25,14 @@ pub enum Verdict {
 pub struct Limiter {
     full_at: Instant,
     window_ends: Instant,
+    /// The messages over the rate in the current flood window.
     over: u32,
+    next_warning_at: Instant,
 }
 
 impl Limiter {
     pub fn new(now: Instant) -> Self {
-        Self { full_at: now, window_ends: now, over: 0 }
+        Self { full_at: now, window_ends: now, over: 0, next_warning_at: now }
     }
 
     pub fn count(&mut self, rate: Rate, now: Instant) -> Verdict {
@@ -39,10 +42,20 @@ impl Limiter {
             return Verdict::Within;
         }
         if self.window_ends <= now {
-            (self.window_ends, self.over) = (now + FLOOD_WINDOW, 0);
+            self.window_ends = now + FLOOD_WINDOW;
+            self.over = 0;
         }
         self.over += 1;
         if self.over >= rate.flood { Verdict::Flood } else { Verdict::Over }
+    }
+
+    /// Whether to tell the client that it is over a rate, which is done at most once a second.
+    pub fn take_warning(&mut self, now: Instant) -> bool {
+        let is_due = self.next_warning_at <= now;
+        if is_due {
+            self.next_warning_at = now + WARNING_INTERVAL;
+        }
+        is_due
     }
 }
 
