@@ -13,7 +13,7 @@ use std::{io::Write, process::ExitCode};
 
 pub fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Serve(flags) => return serve::run(&flags),
+        Command::Serve(flags) => return serve::run(*flags),
         Command::Token(flags) => print(&(token::mint(flags)? + "\n"))?,
         Command::Openapi => print(&crate::api::openapi())?,
         Command::Health { listen } => health::check(listen)?,

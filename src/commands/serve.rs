@@ -14,12 +14,14 @@ use anyhow::Result;
 use std::{process::ExitCode, time::Duration};
 use tokio::signal::unix::{SignalKind, signal};
 
-pub fn run(flags: &Flags) -> Result<ExitCode> {
-    let config = Config::new(flags)?;
+pub fn run(flags: Flags) -> Result<ExitCode> {
+    let config = Config::new(&flags)?;
     let runtime =
         tokio::runtime::Builder::new_multi_thread().on_thread_park(park_delay::when_busy).enable_all().build()?;
     let logs = Logs::start(flags.log, flags.audit_log)?;
-    let code = match runtime.block_on(serve(flags, config)) {
+    // Spawned, because supervising from this thread would wake it whenever any connection's task ended.
+    let served = runtime.block_on(runtime.spawn(async move { serve(&flags, config).await }));
+    let code = match served.unwrap_or_else(|panic| Err(panic.into())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // Returning the error would have it written straight to stderr, which may be blocked.
@@ -43,7 +45,7 @@ async fn serve(flags: &Flags, mut config: Config) -> Result<()> {
     tasks.spawn(logs::count_dropped_lines());
 
     let made_up = std::mem::take(&mut config.made_up);
-    let service = Service::start(flags, config, tasks).await?;
+    let service = Service::start(flags, config, tasks.clone()).await?;
     if flags.demo {
         banner::show(service.address(), &made_up).await;
     }
@@ -53,11 +55,11 @@ async fn serve(flags: &Flags, mut config: Config) -> Result<()> {
     let delay = tokio::select! {
         _ = terminate.recv() => flags.drain_delay,
         _ = interrupt.recv() => Duration::ZERO,
-        error = service.fail_on_panic() => return Err(error),
+        panic = tasks.supervise() => return Err(service.stop_after_panic(panic).await),
     };
     tokio::select! {
         () = service.drain(delay, flags.drain, flags.handshake) => Ok(()),
         _ = interrupt.recv() => Ok(()),
-        error = service.fail_on_panic() => Err(error),
+        panic = tasks.supervise() => Err(service.stop_after_panic(panic).await),
     }
 }

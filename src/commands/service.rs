@@ -10,7 +10,10 @@ use crate::{
 };
 use anyhow::{Context, Error, Result, anyhow};
 use std::{net::SocketAddr, sync::Arc, time::Duration};
-use tokio::time::{sleep, timeout};
+use tokio::{
+    task::JoinError,
+    time::{sleep, timeout},
+};
 
 /// Each has a lock of its own, so that rooms on different threads seldom meet.
 const MEMORY_PARTITIONS: usize = 8;
@@ -18,7 +21,6 @@ const MEMORY_PARTITIONS: usize = 8;
 const PANIC_DRAIN: Duration = Duration::from_secs(1);
 
 pub struct Service {
-    tasks: Tasks,
     hub: Arc<Hub>,
     gateway: Arc<Gateway>,
     api: Arc<Api>,
@@ -49,13 +51,16 @@ impl Service {
             None => Memory::new(MEMORY_PARTITIONS, world.wall).connect(store_config),
         });
         let gateway = Gateway::start(config.gateway, hub.clone(), &tasks);
-        hub.first_contact().await;
+        tokio::select! {
+            () = hub.first_contact() => {}
+            panic = tasks.supervise() => return Err(panic.into()),
+        }
 
         let server = Server::new(config.http, tasks.clone());
         let api = Api::new(config.api, hub.clone(), gateway.clone(), tasks.clone());
         server.listen(listener, api::router(api.clone()), descriptors.connections);
         server.listen(metrics_listener, api::metrics_router(api.clone()), Descriptors::METRICS_CONNECTIONS);
-        Ok(Self { tasks, hub, gateway, api, server, address, metrics_address, store_name })
+        Ok(Self { hub, gateway, api, server, address, metrics_address, store_name })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -67,9 +72,8 @@ impl Service {
         tracing::info!(address = %self.address, metrics = %self.metrics_address, store = self.store_name, version, "listening");
     }
 
-    /// Waits for any task to panic, and then drains at once: nobody knows what the gateway can still do without it.
-    pub async fn fail_on_panic(&self) -> Error {
-        let panic = self.tasks.supervise().await;
+    /// Drains at once, since nobody knows what the gateway can still do without the task that panicked.
+    pub async fn stop_after_panic(&self, panic: JoinError) -> Error {
         tracing::error!(%panic, "a task has failed, so the gateway stops");
         self.api.mark_unhealthy();
         self.drain(Duration::ZERO, PANIC_DRAIN, PANIC_DRAIN).await;
@@ -147,7 +151,8 @@ mod tests {
                 assert_eq!(finish_request(probe).await, "503");
             }
         };
-        let (error, ()) = tokio::join!(service.fail_on_panic(), clients);
+        let supervisor = async { service.stop_after_panic(tasks.supervise().await).await };
+        let (error, ()) = tokio::join!(supervisor, clients);
         assert!(error.to_string().contains("planted"), "{error}");
         tasks.shut_down().await;
     }

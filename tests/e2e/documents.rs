@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use crate::support::*;
+use crate::common::*;
 
 #[tokio::test]
 async fn the_committed_spec_is_the_served_one() {

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 
-use crate::support::*;
+use crate::common::*;
 
 on_both_stores!(a_draining_gateway_serves_on_unready_and_then_closes_at_a_steady_pace);
 

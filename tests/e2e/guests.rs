@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use tokio::net::TcpStream;
 
-use crate::support::*;
+use crate::common::*;
 
 const PUBLIC: (&str, &str) = ("PRESENCE_PUBLIC_ROOMS", "docs:*=viewer,demo:*=editor,queue:*=watcher");
 

@@ -3,8 +3,8 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
+use crate::common::*;
 use crate::raw::Raw;
-use crate::support::*;
 
 on_both_stores!(a_role_sends_only_what_it_may, a_fresh_token_changes_profile_and_role_in_place);
 

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 
-use crate::support::*;
+use crate::common::*;
 
 struct KeyPair {
     algorithm: Algorithm,

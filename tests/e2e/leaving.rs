@@ -2,7 +2,7 @@
 
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::support::*;
+use crate::common::*;
 
 on_both_stores!(
     the_close_code_decides_between_leaving_and_waiting,

@@ -7,7 +7,7 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::frame::Frame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
 
-use crate::support::*;
+use crate::common::*;
 
 on_both_stores!(over_the_rate_the_last_value_still_arrives, a_flood_or_a_huge_message_ends_the_entry_at_once);
 

@@ -1,6 +1,6 @@
 //! What a gateway tells its operator, and what it keeps to itself.
 
-use crate::support::*;
+use crate::common::*;
 
 on_both_stores!(the_audit_log_has_each_join_leave_refusal_and_admin_call_once);
 

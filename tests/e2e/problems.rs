@@ -2,7 +2,7 @@
 
 use reqwest::Method;
 
-use crate::support::*;
+use crate::common::*;
 
 /// Every operation in the served spec that is not a socket or a probe, with its ids filled in.
 async fn operations(gateway: &Gateway) -> Vec<(Method, String)> {

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 
 use reqwest::Method;
 
-use crate::support::*;
+use crate::common::*;
 
 const SECRETS: [&str; 4] = ["PRESENCE_JWT_SECRET", "PRESENCE_API_KEY", "PRESENCE_ADMIN_KEY", "PRESENCE_REDIS_URL"];
 

@@ -9,7 +9,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::Frame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
 
 use super::rig::*;
-use crate::support::*;
+use crate::common::*;
 
 fn frame(kind: Data, payload: impl Into<Vec<u8>>, is_last: bool) -> Message {
     Message::Frame(Frame::message(payload.into(), OpCode::Data(kind), is_last))

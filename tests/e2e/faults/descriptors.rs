@@ -70,14 +70,14 @@ async fn downloads_that_are_never_read_give_way() {
 #[tokio::test]
 async fn a_download_that_is_never_read_times_out() {
     let gateway = start(&[("PRESENCE_HEARTBEAT", "500ms"), ("PRESENCE_TIMEOUT", "1s")]).await;
-    let is_open = async || gateway.metrics().await.contains(r#"route="/docs/{*file}""#);
+    let has_served_a_file = async || gateway.metrics().await.contains(r#"route="/docs/{*file}""#);
     let sockets = || {
         let files = std::fs::read_dir(format!("/proc/{}/fd", gateway.pid())).unwrap().flatten();
         files.filter(|file| file.path().read_link().is_ok_and(|to| to.to_string_lossy().starts_with("socket:"))).count()
     };
     let at_rest = sockets();
     let _stalled = join_all((0..5).map(|_| stalled_download(&gateway))).await;
-    eventually("the downloads to start", is_open).await;
+    eventually("the downloads to start", has_served_a_file).await;
     eventually("the downloads to be closed", async || sockets() <= at_rest).await;
 }
 

@@ -6,8 +6,8 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::rig::*;
+use crate::common::*;
 use crate::raw::{Raw, keyed};
-use crate::support::*;
 
 /// One member stops reading but goes on sending, while twenty others send 900 bytes each tick, until `enough`.
 async fn stall(gateway: &Gateway, enough: impl AsyncFn() -> bool) -> (Client, Vec<Client>) {

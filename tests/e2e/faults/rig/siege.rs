@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, MutexGuard, oneshot};
 use tokio::task::JoinHandle;
 
-use crate::support::*;
+use crate::common::*;
 
 /// The kernel refuses the gateway more heap and stack than this, which ends it.
 const MEMORY_CAP_KIB: u64 = 256 * 1024;
