@@ -1,18 +1,18 @@
-//! The settings that say where Redis is, and how to trust it.
+//! The settings that say where Redis is, and how to connect to it.
 
 use super::{Flags, secrets};
-use crate::store::redis;
-use anyhow::{Context, Result, anyhow, ensure};
+use crate::store::redis::{Settings, TlsFiles};
+use anyhow::{Result, bail};
 
-pub fn settings(flags: &Flags) -> Result<Option<redis::Settings>> {
-    let Some(url) = secrets::read("PRESENCE_REDIS_URL")? else {
-        ensure!(flags.redis_ca_file.is_none(), "PRESENCE_REDIS_CA_FILE is set, but PRESENCE_REDIS_URL is not");
-        return Ok(None);
+pub fn settings(flags: &Flags) -> Result<Option<Settings>> {
+    let files = TlsFiles {
+        ca: flags.redis_ca_file.clone(),
+        cert: flags.redis_cert_file.clone(),
+        key: flags.redis_key_file.clone(),
     };
-    let settings = redis::Settings::new(&url, flags.redis_prefix.clone(), flags.redis_timeout);
-    let mut settings = settings.map_err(|fault| anyhow!(fault)).context("PRESENCE_REDIS_URL")?;
-    if let Some(file) = &flags.redis_ca_file {
-        settings.trust(file).map_err(|fault| anyhow!(fault)).context("PRESENCE_REDIS_CA_FILE")?;
+    match (secrets::read("PRESENCE_REDIS_URL")?, files.first_set()) {
+        (Some(url), _) => Settings::new(&url, &files, flags.redis_prefix.clone(), flags.redis_timeout).map(Some),
+        (None, Some(setting)) => bail!("{setting} is set, but PRESENCE_REDIS_URL is not"),
+        (None, None) => Ok(None),
     }
-    Ok(Some(settings))
 }

@@ -1,8 +1,11 @@
 //! The stored part of one connection's presence.
 
-use super::{Lease, Tombstone, UnknownFields};
+use super::{
+    Lease, Tombstone, UnknownFields,
+    unknown::{json_at, with_json_at},
+};
 use crate::protocol::{ConnId, Profile, Reason, Role, State, Status, UserId};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::sync::Arc;
 
 /// One connection's place in a room. Times are milliseconds since 1970, on the store's clock.
@@ -55,6 +58,17 @@ impl Entry {
         }
     }
 
+    /// Reads an entry that any release has stored. A status or role from a newer one gets a safe reading, so that the
+    /// person stays visible.
+    pub fn from_stored(json: &str) -> Option<Self> {
+        let (entry, unknown) = UnknownFields::parse_with(json).or_else(|| {
+            let json = replace_unless_known::<Role>(json, &["role"], r#""viewer""#)?;
+            let json = replace_unless_known::<Status>(&json, &["state", "status"], r#""idle""#)?;
+            UnknownFields::parse_with(&json)
+        })?;
+        Some(Self { unknown, ..entry })
+    }
+
     /// The epoch of a resume. It follows the store's clock, so the later of two resumes wins even between gateways
     /// that cannot hear each other. It leaves a gap for the old owner, who adds one to undo an expiry.
     pub fn epoch_after(owner_epoch: u64, unix_ms: u64) -> u64 {
@@ -80,5 +94,12 @@ impl Entry {
 
     pub fn tombstone(&self, reason: Reason) -> Tombstone {
         Tombstone { id: self.id, owner_epoch: self.owner_epoch, reason }
+    }
+}
+
+fn replace_unless_known<T: DeserializeOwned>(json: &str, path: &[&str], fallback: &str) -> Option<String> {
+    match json_at(json, path) {
+        Some(value) if serde_json::from_str::<T>(value).is_err() => with_json_at(json, path, fallback),
+        _ => Some(json.to_owned()),
     }
 }

@@ -23,6 +23,9 @@ use std::{sync::Arc, time::Duration};
 /// One kick or expiry removes at most this many entries, so that no call blocks the store for long.
 pub const CHUNK: usize = 500;
 
+/// A room keeps at most this many tombstones. Past that, the oldest go early.
+pub const MAX_TOMBSTONES: usize = 10_000;
+
 /// Rises with each change and never repeats, even after data is lost. 0 means that nothing is stored.
 pub type Version = u64;
 

@@ -13,6 +13,9 @@ use std::{sync::Arc, time::Duration};
 ///
 /// A put must supersede the stored entry and outlive any tombstone. A removal must end the stored entry, and leaves a
 /// tombstone even if there was none. So repeating a write, or racing it, publishes nothing twice.
+///
+/// The store sets `activity_version` on each put that it accepts. An entry with an activity keeps the stored entry's,
+/// or else gets the room's new version. An entry with no activity has none.
 #[async_trait]
 pub trait Rosters: Partitions {
     /// Writes this gateway's own changes. One with puts fails with [`Error::Recovering`] if the lease has lapsed.

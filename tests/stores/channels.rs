@@ -1,4 +1,4 @@
-//! Who hears what, and in which order.
+//! Who receives what, and in which order.
 
 use futures_util::future::join_all;
 
@@ -8,7 +8,7 @@ on_both_stores! {
     a_renewal_is_echoed_to_its_own_gateway_alone,
     a_subscription_covers_one_channel_of_one_room_until_it_ends,
     a_batch_reaches_all_but_the_gateway_that_it_is_from,
-    all_subscribers_hear_racing_gateways_in_one_order,
+    all_subscribers_receive_racing_gateways_in_one_order,
 }
 
 fn batch(from: Option<(&Gateway, u64)>) -> Batch {
@@ -21,47 +21,47 @@ async fn a_renewal_is_echoed_to_its_own_gateway_alone(kind: Kind) {
     let rig = Rig::start(kind).await;
     let (a, b) = (rig.connect(|_| {}).await, rig.connect(|_| {}).await);
     a.connect(HOME).await.unwrap();
-    for (gateway, beat) in [(&a, 1), (&b, 2), (&a, 3)] {
-        gateway.renew(HOME, beat, &gateway.card).await.unwrap();
+    for (gateway, sequence) in [(&a, 1), (&b, 2), (&a, 3)] {
+        gateway.renew(HOME, sequence, &gateway.info).await.unwrap();
     }
-    let echoes = [1, 3].map(|beat| StoreEvent::Echo { partition: HOME, sequence: beat });
-    eventually("the echoes", async || a.heard.lock().contains(&echoes[1])).await;
-    assert_eq!(*a.heard.lock(), echoes);
+    let echoes = [1, 3].map(|sequence| StoreEvent::Echo { partition: HOME, sequence });
+    eventually("the echoes", async || a.received.lock().contains(&echoes[1])).await;
+    assert_eq!(*a.received.lock(), echoes);
 }
 
 async fn a_subscription_covers_one_channel_of_one_room_until_it_ends(kind: Kind) {
     let (rig, doc, other) = (Rig::start(kind).await, room("doc"), room("doc:2"));
     let (a, b) = (rig.gateway().await, rig.gateway().await);
     let mut ids = 0..;
-    let mut heard = async || {
+    let mut received = async || {
         for room in [&doc, &other] {
             a.put(room, &a.entry(ids.next().unwrap(), "asha")).await;
             a.publish(room, &batch(None)).await.unwrap();
         }
-        let channel = |heard| match heard {
+        let channel = |received| match received {
             StoreEvent::Change(room, _) if room == doc => Channel::Roster,
             StoreEvent::Batch(room, _) if room == doc => Channel::Motion,
-            other => panic!("heard {other:?}"),
+            other => panic!("received {other:?}"),
         };
-        b.news().await.into_iter().map(channel).collect::<Vec<_>>()
+        b.events().await.into_iter().map(channel).collect::<Vec<_>>()
     };
-    assert_eq!(heard().await, []);
+    assert_eq!(received().await, []);
     b.subscribe(&doc, Channel::Roster).await.unwrap();
-    assert_eq!(heard().await, [Channel::Roster]);
+    assert_eq!(received().await, [Channel::Roster]);
     for channel in [Channel::Roster, Channel::Motion] {
         b.subscribe(&doc, channel).await.unwrap();
     }
-    assert_eq!(heard().await, [Channel::Roster, Channel::Motion]);
+    assert_eq!(received().await, [Channel::Roster, Channel::Motion]);
 
     // Only subscribing waits to be in force, and so shows that what came before it is.
     b.unsubscribe(&doc, Channel::Roster).await.unwrap();
     b.unsubscribe(&other, Channel::Roster).await.unwrap();
     b.subscribe(&room("unused"), Channel::Roster).await.unwrap();
-    assert_eq!(heard().await, [Channel::Motion]);
+    assert_eq!(received().await, [Channel::Motion]);
     for _ in 0..20 {
         b.unsubscribe(&doc, Channel::Roster).await.unwrap();
         b.subscribe(&doc, Channel::Roster).await.unwrap();
-        assert_eq!(heard().await, [Channel::Roster, Channel::Motion]);
+        assert_eq!(received().await, [Channel::Roster, Channel::Motion]);
     }
 }
 
@@ -75,13 +75,13 @@ async fn a_batch_reaches_all_but_the_gateway_that_it_is_from(kind: Kind) {
     for batch in &batches {
         a.publish(&room, batch).await.unwrap();
     }
-    let heard = batches.map(|batch| StoreEvent::Batch(room.clone(), batch));
-    assert_eq!(b.news().await, heard);
-    assert_eq!(a.news().await, heard[1..]);
+    let received = batches.map(|batch| StoreEvent::Batch(room.clone(), batch));
+    assert_eq!(b.events().await, received);
+    assert_eq!(a.events().await, received[1..]);
     assert_eq!(a.roster(&room).await.version, 0, "motion is never stored");
 }
 
-async fn all_subscribers_hear_racing_gateways_in_one_order(kind: Kind) {
+async fn all_subscribers_receive_racing_gateways_in_one_order(kind: Kind) {
     let (rig, rooms) = (Rig::start(kind).await, [room("a"), room("b")]);
     let gateways = join_all((0..3).map(|_| rig.gateway())).await;
     for (gateway, room) in gateways.iter().flat_map(|gateway| rooms.iter().map(move |room| (gateway, room))) {
@@ -97,11 +97,11 @@ async fn all_subscribers_hear_racing_gateways_in_one_order(kind: Kind) {
     };
     join_all(gateways.iter().enumerate().map(race)).await;
 
-    let news = join_all(gateways.iter().map(Gateway::news)).await;
-    assert_eq!(news[0].len(), 180);
-    assert!(news.iter().all(|heard| *heard == news[0]));
+    let events = join_all(gateways.iter().map(Gateway::events)).await;
+    assert_eq!(events[0].len(), 180);
+    assert!(events.iter().all(|received| *received == events[0]));
     for room in &rooms {
-        let last = news[0].iter().fold(0, |version, heard| match heard {
+        let last = events[0].iter().fold(0, |version, received| match received {
             StoreEvent::Change(changed, change) if changed == room => {
                 assert_eq!(change.before, version);
                 change.after
@@ -110,20 +110,4 @@ async fn all_subscribers_hear_racing_gateways_in_one_order(kind: Kind) {
         });
         assert_eq!(last, gateways[0].roster(room).await.version);
     }
-}
-
-#[tokio::test]
-async fn a_lost_connection_to_redis_is_a_gap_that_attending_ends() {
-    let (rig, room) = (Rig::start(Kind::Redis).await, room("doc"));
-    let a = rig.gateway_in(&room).await;
-    rig.redis().call::<()>(&["CLIENT", "KILL", "TYPE", "pubsub"]).await;
-    eventually("the gap", async || a.heard.lock().contains(&StoreEvent::Gap { partition: HOME })).await;
-    assert!(matches!(a.all_revocations().await, Err(Error::Unreachable(_))));
-
-    a.heard.lock().clear();
-    a.connect(HOME).await.unwrap();
-    a.subscribe(&room, Channel::Roster).await.unwrap();
-    rig.redis().call::<()>(&["SCRIPT", "FLUSH"]).await;
-    a.put(&room, &a.entry(1, "asha")).await;
-    assert_eq!(a.ops().await, [put(&a.entry(1, "asha"))]);
 }

@@ -72,10 +72,10 @@ impl<'a> Run<'a> {
         };
 
         let observer = &self.observer;
-        let (renewed, mut due) =
-            (Renewed { unix_ms: 0, ..observer.beat().await }, observer.expired(HOME, 100).await.unwrap());
-        due.sort();
-        let mut seen = vec![outcome, format!("{renewed:?} {due:?}"), format!("{:?}", observer.stored(&room).await)];
+        let (renewed, mut expired) =
+            (Renewed { unix_ms: 0, ..observer.renew_lease().await }, observer.expired(HOME, 100).await.unwrap());
+        expired.sort();
+        let mut seen = vec![outcome, format!("{renewed:?} {expired:?}"), format!("{:?}", observer.stored(&room).await)];
         seen.push(format!("{:?}", observer.find_viewer(&room, &bot.lease).await));
         let leases = self.gateways.iter().map(|gateway| Scope::Lease(&gateway.lease));
         for scope in leases.chain([Scope::Prefix(""), Scope::User(&bot.user)]) {
@@ -87,16 +87,16 @@ impl<'a> Run<'a> {
     /// All but the versions, which differ and must only chain.
     async fn published(&self) -> Vec<(RoomId, Option<Lease>, Vec<RosterOp>)> {
         let mut versions = HashMap::new();
-        let unversioned = |heard| {
-            let StoreEvent::Change(room, change) = heard else { panic!("heard {heard:?}") };
+        let unversioned = |received| {
+            let StoreEvent::Change(room, change) = received else { panic!("received {received:?}") };
             assert_eq!(versions.insert(room.clone(), change.after).unwrap_or(0), change.before);
             (room, change.request_motion.clone(), change.ops.clone())
         };
-        self.observer.news().await.into_iter().map(unversioned).collect()
+        self.observer.events().await.into_iter().map(unversioned).collect()
     }
 }
 
-/// Few ids, turns and revisions, so that they collide.
+/// Few ids, owner epochs and revisions, so that they collide.
 fn changes(rng: &mut Rng, gateway: &Gateway) -> RosterWrite {
     let entry = |rng: &mut Rng| {
         let id = rng.usize(..9);

@@ -8,7 +8,7 @@ use super::rig::*;
 const ROOM_KEY: &str = "test:{0}:room:doc";
 const ROSTER: &str = "test:{0}:0:roster:doc";
 const MOTION: &str = "test:{0}:0:motion:doc";
-const BANS: &str = "test:{0}:0:bans:all";
+const REVOCATIONS: &str = "test:{0}:0:bans:all";
 
 const PUT: &str = concat!(
     "+\tc000001\t1800000000000000\t3\tg000000000001\tasha\t",
@@ -23,16 +23,17 @@ const BATCH: &str = concat!(
     r#"{"from":["g00000000000f",7],"motion":[["c000001",{"c":[1.5,2],"viewport":null,"selection":[1],"data":[1]}]],"#,
     r#""events":[{"by":"c000001","userId":"asha","name":"wave","data":[1]}]}"#,
 );
-const BAN: &str = r#"{"user":"asha","rooms":"doc:*","at":1,"until":9000000000000}"#;
-const CARD: &str = r#"{"id":"g00000000000f","version":"0.1.0","connections":1,"rooms":2,"watchers":3,"draining":true}"#;
+const REVOCATION: &str = r#"{"user":"asha","rooms":"doc:*","at":1,"until":9000000000000}"#;
+const GATEWAY: &str =
+    r#"{"id":"g00000000000f","version":"0.1.0","connections":1,"rooms":2,"watchers":3,"draining":true}"#;
 
 /// What the literals mean.
 struct Meaning {
     entry: Entry,
     tombstone: Tombstone,
     batch: Batch,
-    ban: Revocation,
-    card: GatewayInfo,
+    revocation: Revocation,
+    info: GatewayInfo,
 }
 
 fn meaning() -> Meaning {
@@ -48,6 +49,8 @@ fn meaning() -> Meaning {
         state: State { status: Status::Idle, viewing, activity, following, spotlight: true },
         reconnecting: true,
         secret: Some("s".into()),
+        // The first release stores no stamp, so it is read as the time of the last change.
+        activity_version: Some(1_800_000_000_500_000),
         ..entry(1, "asha", &"g000000000001".into())
     };
     let (cursor, one) = (Some(Some([Number(1.5), Number(2.0)])), Some(json("[1]")));
@@ -66,8 +69,8 @@ fn meaning() -> Meaning {
         tombstone: Tombstone { id: "c000002".parse().unwrap(), ..entry.tombstone(Reason::Timeout) },
         entry,
         batch,
-        ban: Revocation::new(user("asha"), "doc:*".to_owned().try_into().ok(), 1, 9_000_000_000_000),
-        card: GatewayInfo { id, version, connections: 1, rooms: 2, watchers: 3, draining: true },
+        revocation: Revocation::new(user("asha"), "doc:*".to_owned().try_into().ok(), 1, 9_000_000_000_000),
+        info: GatewayInfo { id, version, connections: 1, rooms: 2, watchers: 3, draining: true },
     }
 }
 
@@ -86,38 +89,43 @@ async fn run(rig: &Rig, commands: &[&[&str]]) {
 
 /// Plants the literals, with `tail` after each line of tabs and `field` in each object that is not a user's own.
 async fn literals_are_understood(tail: &str, field: &str) {
-    let ((rig, room, a), Meaning { entry, tombstone, batch, ban, card }) = (start().await, meaning());
+    let ((rig, room, a), Meaning { entry, tombstone, batch, revocation, info }) = (start().await, meaning());
     let extend = |json: &str| {
         let starts = ["id", "name", "status", "from", "c", "by", "user"].map(|first| format!("\"{first}\":"));
         starts.iter().fold(json.to_owned(), |json, it| json.replace(&format!("{{{it}"), &format!("{{{field}{it}")))
     };
-    let (put_line, gone_line, ban_line) = (extend(PUT), format!("{GONE}{tail}"), extend(BAN));
+    let (put_line, gone_line, revocation_line) = (extend(PUT), format!("{GONE}{tail}"), extend(REVOCATION));
     let commands: [&[&str]; _] = [
         &["HSET", ROOM_KEY, "v", "6", "c000001", &put_line],
         &["HSET", "test:{0}:gone:doc", "c000002", &gone_line],
         &["ZADD", "test:{0}:rooms", "0", "doc"],
         &["ZADD", "test:{0}:users", "0", "asha\tdoc\tc000001"],
         &["ZADD", "test:{0}:leases", "0", "g000000000001\tdoc\tc000001\tasha"],
-        &["ZADD", "test:{0}:bans", "9000000000000", &ban_line],
+        &["ZADD", "test:{0}:bans", "9000000000000", &revocation_line],
         &["SET", "test:{0}:bans-version", "9"],
         &["ZADD", "test:{0}:deadlines", "9000000000000", "g00000000000f"],
-        &["HSET", "test:{0}:gateways", "g00000000000f", &extend(CARD)],
+        &["HSET", "test:{0}:gateways", "g00000000000f", &extend(GATEWAY)],
         &["SPUBLISH", ROSTER, &format!("5\t6\tg00000000000f{tail}\x1e{gone_line}\x1e{put_line}")],
         &["SPUBLISH", MOTION, &extend(BATCH)],
-        &["SPUBLISH", BANS, &format!("8\t9\x1e{ban_line}")],
+        &["SPUBLISH", REVOCATIONS, &format!("8\t9\x1e{revocation_line}")],
     ];
     run(&rig, &commands).await;
 
+    // Unknown fields are opaque, so they are taken from what was read. Other tests check what they hold.
+    let entry = Entry { unknown: a.roster(&room).await.entries[0].unknown.clone(), ..entry };
+    let revocation = Revocation { unknown: a.all_revocations().await.unwrap().1.remove(0).unknown, ..revocation };
+    assert_eq!([&entry.unknown, &revocation.unknown].map(|it| *it == Default::default()), [field.is_empty(); 2]);
+
     let ops = vec![RosterOp::Remove(tombstone), put(&entry)];
     let change = Change { before: 5, after: 6, request_motion: Some("g00000000000f".into()), ops: ops.clone() };
-    let bans = StoreEvent::Revocations { before: 8, after: 9, revocations: vec![ban.clone()] };
+    let revocations = StoreEvent::Revocations { before: 8, after: 9, revocations: vec![revocation.clone()] };
     assert_eq!(
-        a.news().await,
-        [StoreEvent::Change(room.clone(), change.into()), StoreEvent::Batch(room.clone(), batch), bans]
+        a.events().await,
+        [StoreEvent::Change(room.clone(), change.into()), StoreEvent::Batch(room.clone(), batch), revocations]
     );
     assert_eq!((a.roster(&room).await.version, a.stored(&room).await), (6, by_id(ops)));
-    assert_eq!(a.all_revocations().await, Ok((9, vec![ban])));
-    assert!(a.gateways().await.unwrap().contains(&card));
+    assert_eq!(a.all_revocations().await, Ok((9, vec![revocation])));
+    assert!(a.gateways().await.unwrap().contains(&info));
     for scope in [Scope::Prefix("d"), Scope::User(&entry.user), Scope::Lease(&entry.lease)] {
         assert_eq!(a.list(scope).await, std::slice::from_ref(&room));
     }
@@ -134,7 +142,7 @@ async fn what_the_first_release_stores_and_publishes_is_understood() {
 }
 
 #[tokio::test]
-async fn fields_from_a_newer_release_are_passed_over() {
+async fn fields_from_a_newer_release_are_understood_too() {
     literals_are_understood("\tnew", r#""new":{"x":[null]},"#).await;
 }
 
@@ -148,6 +156,51 @@ async fn what_is_stored_starts_as_the_first_release_expects() {
     assert!(gone_line.starts_with(GONE), "{gone_line}");
 }
 
+#[tokio::test]
+async fn unknown_fields_of_an_entry_are_written_back_unchanged() {
+    let (rig, room, a) = start().await;
+    let added = [r#""a":1.10"#, r#""b":{"z":1, "y":12345678901234567890123}"#, r#""unknown":"\u001e""#];
+    let newer = PUT
+        .replace(r#""name""#, &format!(r#"{},"name""#, added[0]))
+        .replace(r#""status""#, &format!(r#"{},"status""#, added[1]))
+        .replace(r#""secret":"s""#, &format!(r#""secret":"s",{},"activity_version":4"#, added[2]));
+    run(&rig, &[&["HSET", ROOM_KEY, "v", "6", "c000001", &newer]]).await;
+
+    let changed = Entry { revision: 4, ..doing(&a.roster(&room).await.entries[0], Some("drawing")) };
+    assert_eq!(a.put(&room, &changed).await, 1);
+    assert_eq!(a.ops().await, [put(&changed)]);
+    let line: String = rig.redis().call(&["HGET", ROOM_KEY, "c000001"]).await;
+    assert!(added.iter().all(|field| line.contains(field)) && line.ends_with(r#","activity_version":4}"#), "{line}");
+    let json: serde_json::Value = serde_json::from_str(line.rsplit('\t').next().unwrap()).unwrap();
+    assert!(json["profile"]["a"].is_number() && json["state"]["b"].is_object() && json["unknown"].is_string());
+}
+
+#[tokio::test]
+async fn unknown_fields_of_a_revocation_are_written_back() {
+    let (rig, _, a) = start().await;
+    run(&rig, &[&["ZADD", "test:{0}:bans", "9000000000000", &REVOCATION.replace('}', r#","why":[1]}"#)]]).await;
+    let (_, revocations) = a.all_revocations().await.unwrap();
+    rig.empty().await;
+    a.revoke(&revocations).await.unwrap();
+    let stored: Vec<String> = rig.redis().call(&["ZRANGE", "test:{0}:bans", "0", "-1"]).await;
+    assert!(stored[0].contains(r#""why":[1]"#), "{stored:?}");
+    assert_eq!(a.all_revocations().await.unwrap().1, revocations);
+}
+
+#[tokio::test]
+async fn an_unknown_status_is_read_as_idle_and_an_unknown_role_as_viewer() {
+    let (rig, room, a) = start().await;
+    for (status, role, expected) in [
+        ("busy", "editor", (Status::Idle, Role::Editor)),
+        ("away", "owner", (Status::Away, Role::Viewer)),
+        ("busy", "owner", (Status::Idle, Role::Viewer)),
+    ] {
+        run(&rig, &[&["HSET", ROOM_KEY, "c000001", &PUT.replace("idle", status).replace("presenter", role)]]).await;
+        let entry = a.roster(&room).await.entries.remove(0);
+        assert_eq!((entry.state.status, entry.role), expected);
+    }
+}
+
 /// Releases that disagreed would look for a room in different partitions, and give a viewer two entries.
 #[test]
 fn rooms_and_viewers_leases_hash_as_in_the_first_release() {
@@ -159,8 +212,8 @@ const NONSENSE: [&str; 7] = ["", "\t", "nonsense", "{}", "+\tc000001", "-\tc0000
 
 #[tokio::test]
 async fn malformed_messages_spoil_no_others() {
-    let ((rig, room, a), Meaning { tombstone, ban, .. }) = (start().await, meaning());
-    for channel in [ROSTER, MOTION, BANS, "test:{0}:0:echo:g000000000001"] {
+    let ((rig, room, a), Meaning { tombstone, revocation, .. }) = (start().await, meaning());
+    for channel in [ROSTER, MOTION, REVOCATIONS, "test:{0}:0:echo:g000000000001"] {
         for message in NONSENSE.into_iter().filter(|message| *message != "{}") {
             run(&rig, &[&["SPUBLISH", channel, message]]).await;
         }
@@ -168,11 +221,18 @@ async fn malformed_messages_spoil_no_others() {
     }
     let nonsense = NONSENSE.join("\x1e");
     let change = format!("1\t2\t\x1e{nonsense}\x1e{}", GONE.replace("timeout", "newreason"));
-    run(&rig, &[&["SPUBLISH", ROSTER, &change], &["SPUBLISH", BANS, &format!("1\t2\x1e{nonsense}\x1e{BAN}")]]).await;
+    run(
+        &rig,
+        &[&["SPUBLISH", ROSTER, &change], &["SPUBLISH", REVOCATIONS, &format!("1\t2\x1e{nonsense}\x1e{REVOCATION}")]],
+    )
+    .await;
 
     let ops = vec![RosterOp::Remove(Tombstone { reason: Reason::Closed, ..tombstone })];
     let change = StoreEvent::Change(room, Change { before: 1, after: 2, request_motion: None, ops }.into());
-    assert_eq!(a.news().await, [change, StoreEvent::Revocations { before: 1, after: 2, revocations: vec![ban] }]);
+    assert_eq!(
+        a.events().await,
+        [change, StoreEvent::Revocations { before: 1, after: 2, revocations: vec![revocation] }]
+    );
 }
 
 #[tokio::test]
@@ -223,10 +283,10 @@ async fn every_key_has_the_prefix_and_an_expiry_after_every_call() {
     };
     rig.empty().await;
     a.put_viewer(&room, &bot, LONG).await.unwrap().unwrap();
-    check("a hold in an empty store").await;
+    check("a viewer put into an empty store").await;
     a.remove_viewer(&room, &bot.lease).await.unwrap();
-    check("a release").await;
-    a.beat().await;
+    check("a viewer's removal").await;
+    a.renew_lease().await;
     check("a late renewal").await;
     a.put(&room, &entry).await;
     check("a put").await;
@@ -234,12 +294,12 @@ async fn every_key_has_the_prefix_and_an_expiry_after_every_call() {
     a.repair(&room, &puts([&entry])).await.unwrap();
     check("a repair of the indexes").await;
     assert_eq!(a.kick(&room, &entry.user).await.unwrap(), 1);
-    a.revoke(&[meaning().ban]).await.unwrap();
+    a.revoke(&[meaning().revocation]).await.unwrap();
     check("a kick").await;
 }
 
 #[tokio::test]
-async fn a_read_can_keep_an_occupied_room_from_expiring() {
+async fn asking_for_versions_keeps_an_occupied_room_from_expiring() {
     let (rig, room, a) = start().await;
     a.put(&room, &a.entry(1, "asha")).await;
     run(&rig, &[&["EXPIRE", ROOM_KEY, "100"]]).await;

@@ -1,35 +1,35 @@
-//! Gateways' leases: renewing, lapsing, settling and sweeping.
+//! Gateways' leases: renewing, lapsing, recovering and sweeping.
 
 use futures_util::future::join_all;
 
 use super::rig::*;
 
 on_both_stores! {
-    a_gateway_that_renews_in_time_stays_settled,
-    a_lease_that_is_gone_overdue_or_rolled_back_unsettles_its_gateway,
-    an_unsettled_gateway_settles_after_its_time,
-    an_unsettled_gateway_sweeps_nobody,
-    a_new_gateway_takes_over_anothers_unsettled_time,
+    a_gateway_that_renews_in_time_never_needs_to_recover,
+    a_lease_that_is_gone_overdue_or_rolled_back_starts_a_recovery,
+    a_recovery_ends_after_its_time,
+    a_recovering_gateway_sweeps_nobody,
+    a_new_gateway_joins_a_recovery_under_way,
     a_gateway_that_finds_nobody_alive_gives_the_others_a_head_start,
     racing_sweepers_expire_each_entry_once,
     a_live_lease_is_never_expired,
     a_lease_is_expired_in_chunks,
-    due_keeps_to_its_limit_and_forgets_leases_that_hold_nothing,
-    only_live_gateways_are_listed_each_with_its_latest_card,
+    listing_expired_leases_keeps_to_its_limit_and_forgets_empty_ones,
+    only_live_gateways_are_listed_each_with_its_latest_info,
 }
 
-async fn a_gateway_that_renews_in_time_stays_settled(kind: Kind) {
+async fn a_gateway_that_renews_in_time_never_needs_to_recover(kind: Kind) {
     let rig = Rig::start(kind).await;
     let a = rig.connect(|_| {}).await;
-    assert!(!a.is_settled().await);
+    assert!(!a.has_recovered().await);
     let sound = Renewed { lapsed: false, recovers_in: Duration::ZERO, any_expired: false, revocations: 0, unix_ms: 0 };
-    assert_eq!(Renewed { unix_ms: 0, ..a.beat().await }, sound);
+    assert_eq!(Renewed { unix_ms: 0, ..a.renew_lease().await }, sound);
     rig.age(&a, LONG * 6 / 10).await;
-    assert!(a.is_settled().await);
-    assert_eq!(Renewed { unix_ms: 0, ..a.beat().await }, sound);
+    assert!(a.has_recovered().await);
+    assert_eq!(Renewed { unix_ms: 0, ..a.renew_lease().await }, sound);
 }
 
-async fn a_lease_that_is_gone_overdue_or_rolled_back_unsettles_its_gateway(kind: Kind) {
+async fn a_lease_that_is_gone_overdue_or_rolled_back_starts_a_recovery(kind: Kind) {
     let (rig, room) = (Rig::start(kind).await, room("doc"));
     for (id, mishap) in ["emptied", "run out", "overdue", "rolled back"].into_iter().enumerate() {
         rig.empty().await;
@@ -40,36 +40,36 @@ async fn a_lease_that_is_gone_overdue_or_rolled_back_unsettles_its_gateway(kind:
             "overdue" => rig.age(&a, LONG * 4 / 10).await,
             _ => {
                 rig.save().await;
-                a.beat().await;
+                a.renew_lease().await;
                 rig.roll_back().await;
             }
         }
         let (entry, leaving) = (a.entry(id, "asha"), a.entry(9, "ben").tombstone(Reason::Closed));
         let changes = RosterWrite { removals: vec![leaving], ..puts([&entry]) };
-        assert!(!a.is_settled().await, "{mishap}");
+        assert!(!a.has_recovered().await, "{mishap}");
         assert_eq!(a.write(&room, &changes).await, Err(Error::Recovering), "{mishap}");
         assert_eq!(a.repair(&room, &changes).await.err(), Some(Error::Recovering), "{mishap}");
         assert_eq!(a.repair(&room, &puts([])).await.unwrap().recovers_in, LONG, "{mishap}");
         assert_eq!(a.remove(&room, leaving).await, 1, "{mishap}: a removal alone needs no lease");
 
-        let (first, second) = (a.beat().await, a.beat().await);
+        let (first, second) = (a.renew_lease().await, a.renew_lease().await);
         assert_eq!((first.lapsed, first.recovers_in, second.lapsed), (true, LONG, false), "{mishap}");
-        assert!(second.recovers_in > LONG / 2 && !a.is_settled().await, "{mishap}");
+        assert!(second.recovers_in > LONG / 2 && !a.has_recovered().await, "{mishap}");
         assert_eq!(a.put(&room, &entry).await, 1, "{mishap}: its people are written back meanwhile");
     }
 }
 
-async fn an_unsettled_gateway_settles_after_its_time(kind: Kind) {
-    let (rig, unsettled) = (Rig::start(kind).await, ms(600));
-    let a = rig.connect(|tenant| tenant.recovery = unsettled).await;
-    a.beat().await;
+async fn a_recovery_ends_after_its_time(kind: Kind) {
+    let (rig, recovery) = (Rig::start(kind).await, ms(600));
+    let a = rig.connect(|config| config.recovery = recovery).await;
+    a.renew_lease().await;
     rig.empty().await;
     let start = Instant::now();
-    eventually("the gateway to settle", async || a.beat().await.recovers_in.is_zero()).await;
-    assert!(start.elapsed() >= unsettled - ms(1));
+    eventually("the recovery to end", async || a.renew_lease().await.recovers_in.is_zero()).await;
+    assert!(start.elapsed() >= recovery - ms(1));
 }
 
-async fn an_unsettled_gateway_sweeps_nobody(kind: Kind) {
+async fn a_recovering_gateway_sweeps_nobody(kind: Kind) {
     let (rig, room) = (Rig::start(kind).await, room("doc"));
     let (a, b) = (rig.gateway().await, rig.gateway().await);
     let entry = a.entry(1, "asha");
@@ -78,25 +78,25 @@ async fn an_unsettled_gateway_sweeps_nobody(kind: Kind) {
     rig.run_out(&b).await;
 
     assert_eq!(b.expire(&room, &a.lease).await.unwrap(), 0);
-    b.beat().await;
+    b.renew_lease().await;
     assert_eq!(b.expire(&room, &a.lease).await.unwrap(), 0);
     assert_eq!(b.stored(&room).await, [put(&entry)]);
 }
 
-async fn a_new_gateway_takes_over_anothers_unsettled_time(kind: Kind) {
+async fn a_new_gateway_joins_a_recovery_under_way(kind: Kind) {
     let rig = Rig::start(kind).await;
     let (a, unharmed) = (rig.gateway().await, rig.gateway().await);
     rig.run_out(&a).await;
-    a.beat().await;
+    a.renew_lease().await;
 
-    let renewed = rig.connect(|_| {}).await.beat().await;
+    let renewed = rig.connect(|_| {}).await.renew_lease().await;
     assert!(!renewed.lapsed && renewed.recovers_in > LONG / 2 && renewed.recovers_in <= LONG, "{renewed:?}");
-    assert_eq!(unharmed.beat().await.recovers_in, Duration::ZERO);
+    assert_eq!(unharmed.renew_lease().await.recovers_in, Duration::ZERO);
 }
 
 async fn a_gateway_that_finds_nobody_alive_gives_the_others_a_head_start(kind: Kind) {
     let (rig, head_start) = (Rig::start(kind).await, LONG / 3);
-    let wait = async || rig.connect(|tenant| tenant.head_start = head_start).await.beat().await.recovers_in;
+    let wait = async || rig.connect(|config| config.head_start = head_start).await.renew_lease().await.recovers_in;
     assert_eq!(wait().await, head_start);
     assert!(wait().await > head_start / 2, "the second waits with the first");
 
@@ -117,15 +117,15 @@ async fn racing_sweepers_expire_each_entry_once(kind: Kind) {
     sweepers[0].put(&room, &survivor).await;
     rig.run_out(&dead).await;
     for sweeper in &sweepers {
-        sweeper.news().await;
-        assert!(sweeper.beat().await.any_expired);
+        sweeper.events().await;
+        assert!(sweeper.renew_lease().await.any_expired);
         assert_eq!(sweeper.expired(HOME, 10).await.unwrap(), [(dead.lease.clone(), room.clone())]);
     }
 
     let counts = join_all(sweepers.iter().map(|sweeper| sweeper.expire(&room, &dead.lease))).await;
     assert_eq!(counts.into_iter().map(Result::unwrap).sum::<usize>(), 3);
     for sweeper in &sweepers {
-        assert_eq!(by_id(sweeper.ops().await), entries.each_ref().map(|entry| gone(entry, Reason::Expired)));
+        assert_eq!(by_id(sweeper.ops().await), entries.each_ref().map(|entry| removal(entry, Reason::Expired)));
     }
     assert_eq!(sweepers[1].roster(&room).await.entries, [survivor.into()]);
 }
@@ -140,8 +140,8 @@ async fn a_live_lease_is_never_expired(kind: Kind) {
 
     rig.run_out(&a).await;
     assert_eq!(b.expired(HOME, 10).await.unwrap().len(), 1);
-    a.beat().await;
-    assert_eq!(b.expire(&room, &a.lease).await.unwrap(), 0, "it was renewed after it was found due");
+    a.renew_lease().await;
+    assert_eq!(b.expire(&room, &a.lease).await.unwrap(), 0, "it was renewed after it was found expired");
 }
 
 async fn a_lease_is_expired_in_chunks(kind: Kind) {
@@ -157,35 +157,35 @@ async fn a_lease_is_expired_in_chunks(kind: Kind) {
     assert_eq!(b.list(Scope::Prefix("")).await, []);
 }
 
-async fn due_keeps_to_its_limit_and_forgets_leases_that_hold_nothing(kind: Kind) {
+async fn listing_expired_leases_keeps_to_its_limit_and_forgets_empty_ones(kind: Kind) {
     let rig = Rig::start(kind).await;
     let (idle, dead, b) = (rig.gateway().await, rig.gateway().await, rig.gateway().await);
-    let due = ["a", "b", "c"].map(|id| (dead.lease.clone(), room(id)));
-    for (_, room) in &due {
+    let expired = ["a", "b", "c"].map(|id| (dead.lease.clone(), room(id)));
+    for (_, room) in &expired {
         dead.write(room, &puts(&[dead.entry(1, "asha"), dead.entry(2, "ben")])).await.unwrap();
     }
     rig.run_out(&idle).await;
     rig.run_out(&dead).await;
 
-    assert_eq!(b.expired(HOME, 2).await.unwrap(), due[..2]);
-    assert_eq!(b.expired(HOME, 9).await.unwrap(), due);
-    for (lease, room) in &due {
+    assert_eq!(b.expired(HOME, 2).await.unwrap(), expired[..2]);
+    assert_eq!(b.expired(HOME, 9).await.unwrap(), expired);
+    for (lease, room) in &expired {
         b.expire(room, lease).await.unwrap();
     }
-    assert!(b.beat().await.any_expired);
+    assert!(b.renew_lease().await.any_expired);
     assert_eq!(b.expired(HOME, 9).await.unwrap(), []);
-    assert!(!b.beat().await.any_expired);
+    assert!(!b.renew_lease().await.any_expired);
 }
 
-async fn only_live_gateways_are_listed_each_with_its_latest_card(kind: Kind) {
+async fn only_live_gateways_are_listed_each_with_its_latest_info(kind: Kind) {
     let rig = Rig::start(kind).await;
     let (mut a, b) = (rig.gateway().await, rig.gateway().await);
-    a.card = GatewayInfo { version: "1.2.3".into(), connections: 7, rooms: 2, watchers: 1, draining: true, ..a.card };
-    a.beat().await;
-    let mut cards = b.gateways().await.unwrap();
-    cards.sort_by_key(|card| card.id.clone());
-    assert_eq!(cards, [a.card.clone(), b.card.clone()]);
+    a.info = GatewayInfo { version: "1.2.3".into(), connections: 7, rooms: 2, watchers: 1, draining: true, ..a.info };
+    a.renew_lease().await;
+    let mut infos = b.gateways().await.unwrap();
+    infos.sort_by_key(|info| info.id.clone());
+    assert_eq!(infos, [a.info.clone(), b.info.clone()]);
 
     rig.run_out(&a).await;
-    assert_eq!(b.gateways().await.unwrap(), std::slice::from_ref(&b.card));
+    assert_eq!(b.gateways().await.unwrap(), std::slice::from_ref(&b.info));
 }

@@ -88,9 +88,9 @@ async fn any_id_survives_being_stored_and_published(kind: Kind) {
         assert_eq!(a.find_viewer(&room, &bot.lease).await, Ok(Some(bot.clone())));
         assert_eq!(a.expired(HOME, 10).await.unwrap(), [(bot.lease.clone(), room.clone())]);
         assert_eq!(a.kick(&room, &bot.user).await.unwrap(), 1);
-        let [StoreEvent::Change(first, joined), StoreEvent::Change(_, left)] = &a.news().await[..] else {
+        let [StoreEvent::Change(first, joined), StoreEvent::Change(_, left)] = &a.events().await[..] else {
             panic!("{room}")
         };
-        assert_eq!((first, &joined.ops, &left.ops), (&room, &vec![put(&bot)], &vec![gone(&bot, Reason::Kicked)]));
+        assert_eq!((first, &joined.ops, &left.ops), (&room, &vec![put(&bot)], &vec![removal(&bot, Reason::Kicked)]));
     }
 }

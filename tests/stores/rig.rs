@@ -9,7 +9,9 @@ use parking_lot::Mutex;
 pub use presenced::model::{Batch, Entry, Lease, Revocation, RosterOp, RosterWrite, Tombstone};
 pub use presenced::protocol::{Reason, RoomId, UserId};
 use presenced::store::memory::{Data, Memory};
-pub use presenced::store::{CHUNK, Change, Channel, Error, GatewayInfo, HOME, Renewed, Roster, Scope, StoreEvent};
+pub use presenced::store::{
+    CHUNK, Change, Channel, Error, GatewayInfo, HOME, MAX_TOMBSTONES, Renewed, Roster, Scope, StoreEvent,
+};
 use presenced::store::{Store, StoreConfig, redis};
 
 use crate::common::{self, PATIENCE, Redis};
@@ -48,13 +50,20 @@ pub fn put(entry: &Entry) -> RosterOp {
     RosterOp::Put(entry.clone().into())
 }
 
-pub fn gone(entry: &Entry, reason: Reason) -> RosterOp {
+pub fn removal(entry: &Entry, reason: Reason) -> RosterOp {
     RosterOp::Remove(entry.tombstone(reason))
 }
 
-/// For facts whose order is not promised.
+/// A copy with this activity.
+pub fn doing(entry: &Entry, activity: Option<&str>) -> Entry {
+    let mut entry = entry.clone();
+    entry.state.activity = activity.map(|text| text.to_owned().try_into().unwrap());
+    entry
+}
+
+/// For operations whose order is not promised.
 pub fn by_id(mut ops: Vec<RosterOp>) -> Vec<RosterOp> {
-    ops.sort_by_key(|fact| match fact {
+    ops.sort_by_key(|op| match op {
         RosterOp::Put(entry) => entry.id,
         RosterOp::Remove(tombstone) => tombstone.id,
     });
@@ -88,23 +97,23 @@ impl Rig {
     /// A gateway with a long lease, renewed once.
     pub async fn gateway(&self) -> Gateway {
         let gateway = self.connect(|_| {}).await;
-        gateway.beat().await;
+        gateway.renew_lease().await;
         gateway
     }
 
-    /// A gateway that hears the roster of `room`.
+    /// A gateway that subscribes to the roster of `room`.
     pub async fn gateway_in(&self, room: &RoomId) -> Gateway {
         let gateway = self.gateway().await;
         gateway.subscribe(room, Channel::Roster).await.unwrap();
         gateway
     }
 
-    /// A gateway that attends, and has yet to renew.
+    /// A gateway that is connected, and has yet to renew.
     pub async fn connect(&self, adjust: impl FnOnce(&mut StoreConfig)) -> Gateway {
         self.leases.set(self.leases.get() + 1);
-        let heard = Arc::new(Mutex::new(Vec::new()));
-        let inbox = heard.clone();
-        let mut tenant = StoreConfig {
+        let received = Arc::new(Mutex::new(Vec::new()));
+        let inbox = received.clone();
+        let mut config = StoreConfig {
             lease: Lease::of_gateway(self.leases.get() << 16),
             ttl: LONG,
             recovery: LONG,
@@ -112,24 +121,30 @@ impl Rig {
             tombstone: LONG,
             listener: Arc::new(move |message| inbox.lock().push(message)),
         };
-        adjust(&mut tenant);
-        let card = GatewayInfo { id: tenant.lease.as_str().into(), ..GatewayInfo::default() };
-        let lease = tenant.lease.clone();
+        adjust(&mut config);
+        let info = GatewayInfo { id: config.lease.as_str().into(), ..GatewayInfo::default() };
+        let lease = config.lease.clone();
         let store = match &self.backend {
-            Backend::Memory { memory, .. } => memory.connect(tenant),
-            Backend::Redis(server) => {
-                redis::Redis::connect(redis::Settings::new(&server.url(), "test".into(), PATIENCE).unwrap(), tenant)
-            }
+            Backend::Memory { memory, .. } => memory.connect(config),
+            Backend::Redis(server) => redis::Redis::connect(
+                redis::Settings::new(&server.url(), &redis::TlsFiles::default(), "test".into(), PATIENCE).unwrap(),
+                config,
+            ),
         };
         store.connect(HOME).await.unwrap();
-        Gateway { store, lease, card, beats: Cell::new(0), heard }
+        Gateway { store, lease, info, sequence: Cell::new(0), received }
     }
 
     /// Leaves `left` of a gateway's lease, as if it had not renewed for the rest. Waiting would need a lease so short
     /// that a busy machine could outlast it.
     pub async fn age(&self, gateway: &Gateway, left: Duration) {
-        let twin = self.connect(|tenant| (tenant.lease, tenant.ttl) = (gateway.lease.clone(), left)).await;
-        twin.renew(HOME, gateway.beats.get(), &gateway.card).await.unwrap();
+        let twin = self
+            .connect(|config| {
+                config.lease = gateway.lease.clone();
+                config.ttl = left;
+            })
+            .await;
+        twin.renew(HOME, gateway.sequence.get(), &gateway.info).await.unwrap();
     }
 
     pub async fn run_out(&self, gateway: &Gateway) {
@@ -173,9 +188,9 @@ pub async fn outlast_a_millisecond() {
 pub struct Gateway {
     store: Arc<dyn Store>,
     pub lease: Lease,
-    pub card: GatewayInfo,
-    beats: Cell<u64>,
-    pub heard: Arc<Mutex<Vec<StoreEvent>>>,
+    pub info: GatewayInfo,
+    sequence: Cell<u64>,
+    pub received: Arc<Mutex<Vec<StoreEvent>>>,
 }
 
 impl Deref for Gateway {
@@ -191,9 +206,9 @@ impl Gateway {
         entry(id, of, &self.lease)
     }
 
-    pub async fn beat(&self) -> Renewed {
-        self.beats.set(self.beats.get() + 1);
-        self.renew(HOME, self.beats.get(), &self.card).await.unwrap()
+    pub async fn renew_lease(&self) -> Renewed {
+        self.sequence.set(self.sequence.get() + 1);
+        self.renew(HOME, self.sequence.get(), &self.info).await.unwrap()
     }
 
     pub async fn all_revocations(&self) -> Result<(u64, Vec<Revocation>), Error> {
@@ -223,7 +238,7 @@ impl Gateway {
         self.rooms(HOME, scope, None, 1000).await.unwrap().value
     }
 
-    pub async fn is_settled(&self) -> bool {
+    pub async fn has_recovered(&self) -> bool {
         let read = self.read(HOME, &[]).await.unwrap().complete;
         assert_eq!(self.rooms(HOME, Scope::Prefix(""), None, 1).await.unwrap().complete, read);
         read
@@ -231,20 +246,20 @@ impl Gateway {
 
     /// All that was published to this gateway since the last call, but for echoes. It renews, and since messages keep
     /// their order, nothing more is on its way once that echo is back.
-    pub async fn news(&self) -> Vec<StoreEvent> {
-        self.beat().await;
-        let echo = StoreEvent::Echo { partition: HOME, sequence: self.beats.get() };
-        eventually("the echo", async || self.heard.lock().contains(&echo)).await;
-        self.heard.lock().drain(..).filter(|heard| !matches!(heard, StoreEvent::Echo { .. })).collect()
+    pub async fn events(&self) -> Vec<StoreEvent> {
+        self.renew_lease().await;
+        let echo = StoreEvent::Echo { partition: HOME, sequence: self.sequence.get() };
+        eventually("the echo", async || self.received.lock().contains(&echo)).await;
+        self.received.lock().drain(..).filter(|received| !matches!(received, StoreEvent::Echo { .. })).collect()
     }
 
-    /// The news, which must all be changes.
+    /// The events, which must all be changes.
     pub async fn changes(&self) -> Vec<Change> {
-        let change = |heard| match heard {
+        let change = |received| match received {
             StoreEvent::Change(_, change) => Arc::unwrap_or_clone(change),
-            other => panic!("heard {other:?}"),
+            other => panic!("received {other:?}"),
         };
-        self.news().await.into_iter().map(change).collect()
+        self.events().await.into_iter().map(change).collect()
     }
 
     pub async fn ops(&self) -> Vec<RosterOp> {

@@ -1,14 +1,14 @@
-//! Viewers with no socket, who hang on a lease of their own, and kicks, which end them too.
+//! Viewers with no socket, who have a lease of their own, and kicks, which end them too.
 
 use std::sync::Arc;
 
 use super::rig::*;
 
 on_both_stores! {
-    a_hold_is_silent_unless_it_changes_something,
+    putting_a_viewer_is_silent_unless_it_changes_something,
     a_viewers_lease_holds_one_id,
-    a_released_viewer_returns_under_a_new_id,
-    a_hold_runs_out_unless_it_is_renewed,
+    a_removed_viewer_returns_under_a_new_id,
+    a_viewers_lease_runs_out_unless_it_is_renewed,
     a_kick_ends_all_of_a_users_entries_in_one_room,
     a_kick_goes_in_chunks_and_leaves_the_rest_on_their_leases,
 }
@@ -22,7 +22,7 @@ async fn start(kind: Kind) -> (Rig, RoomId, Gateway, Arc<Entry>) {
     (rig, room, a, bot)
 }
 
-async fn a_hold_is_silent_unless_it_changes_something(kind: Kind) {
+async fn putting_a_viewer_is_silent_unless_it_changes_something(kind: Kind) {
     let (_rig, room, a, bot) = start(kind).await;
     let revised = Arc::new(Entry { revision: 1, ..Entry::clone(&bot) });
     for (entry, count) in [(&bot, 0), (&revised, 1), (&bot, 0)] {
@@ -36,11 +36,11 @@ async fn a_viewers_lease_holds_one_id(kind: Kind) {
     let (_rig, room, a, bot) = start(kind).await;
     assert_eq!(a.put_viewer(&room, &viewer(2, "bot", &room), ms(1)).await, Ok(None));
     outlast_a_millisecond().await;
-    assert_eq!(a.expired(HOME, 10).await.unwrap(), [], "a refused hold leaves the lease as it was");
+    assert_eq!(a.expired(HOME, 10).await.unwrap(), [], "a refused put leaves the lease as it was");
     assert_eq!(a.stored(&room).await, [put(&bot)]);
 }
 
-async fn a_released_viewer_returns_under_a_new_id(kind: Kind) {
+async fn a_removed_viewer_returns_under_a_new_id(kind: Kind) {
     let (_rig, room, a, bot) = start(kind).await;
     let (tab, again) = (a.entry(1, "bot"), viewer(2, "bot", &room));
     a.put(&room, &tab).await;
@@ -50,10 +50,10 @@ async fn a_released_viewer_returns_under_a_new_id(kind: Kind) {
     assert_eq!(a.find_viewer(&room, &bot.lease).await, Ok(None));
     assert_eq!(a.put_viewer(&room, &bot, LONG).await, Ok(None));
     a.put_viewer(&room, &again, LONG).await.unwrap().unwrap();
-    assert_eq!(a.ops().await, [put(&tab), gone(&bot, Reason::Closed), put(&again)]);
+    assert_eq!(a.ops().await, [put(&tab), removal(&bot, Reason::Closed), put(&again)]);
 }
 
-async fn a_hold_runs_out_unless_it_is_renewed(kind: Kind) {
+async fn a_viewers_lease_runs_out_unless_it_is_renewed(kind: Kind) {
     let (_rig, room, a, bot) = start(kind).await;
     for (renewed, expired) in [(true, 0), (false, 1)] {
         a.put_viewer(&room, &bot, ms(1)).await.unwrap().unwrap();
@@ -63,9 +63,9 @@ async fn a_hold_runs_out_unless_it_is_renewed(kind: Kind) {
             a.put_viewer(&room, &bot, LONG).await.unwrap().unwrap();
         }
         assert_eq!(a.expire(&room, &bot.lease).await.unwrap(), expired);
-        assert!(!a.beat().await.any_expired);
+        assert!(!a.renew_lease().await.any_expired);
     }
-    assert_eq!(a.ops().await, [gone(&bot, Reason::Expired)]);
+    assert_eq!(a.ops().await, [removal(&bot, Reason::Expired)]);
 }
 
 async fn a_kick_ends_all_of_a_users_entries_in_one_room(kind: Kind) {
@@ -75,12 +75,12 @@ async fn a_kick_ends_all_of_a_users_entries_in_one_room(kind: Kind) {
     a.write(&doc, &puts([&here, &namesake])).await.unwrap();
     b.put(&doc, &there).await;
     a.put(&other, &here).await;
-    a.news().await;
+    a.events().await;
 
     for count in [3, 0] {
         assert_eq!(b.kick(&doc, &bot.user).await.unwrap(), count);
     }
-    assert_eq!(by_id(a.ops().await), [&here, &there, &bot].map(|entry| gone(entry, Reason::Kicked)));
+    assert_eq!(by_id(a.ops().await), [&here, &there, &bot].map(|entry| removal(entry, Reason::Kicked)));
     assert_eq!(a.roster(&doc).await.entries, [namesake.into()]);
     assert_eq!(a.list(Scope::User(&bot.user)).await, [other]);
     assert_eq!(a.put_viewer(&doc, &bot, LONG).await, Ok(None));
@@ -97,5 +97,5 @@ async fn a_kick_goes_in_chunks_and_leaves_the_rest_on_their_leases(kind: Kind) {
     assert_eq!(a.kick(&room, &bot.user).await.unwrap(), CHUNK);
     assert_eq!(a.expired(HOME, 10).await.unwrap(), [(bot.lease.clone(), room.clone())]);
     assert_eq!(a.kick(&room, &bot.user).await.unwrap(), 1);
-    assert!(!a.beat().await.any_expired);
+    assert!(!a.renew_lease().await.any_expired);
 }

@@ -5,14 +5,15 @@ use super::rig::*;
 on_both_stores! {
     a_write_is_published_as_one_change_and_only_once,
     an_owners_writes_go_by_revision,
-    the_highest_turn_owns_an_entry,
-    a_removal_ends_its_own_turn_and_no_later_one,
+    the_highest_owner_epoch_owns_an_entry,
+    a_removal_ends_its_own_owner_epoch_and_no_later_one,
     a_removal_that_overtakes_its_entry_keeps_it_out,
     nothing_outlives_a_kick,
     a_tombstone_lasts_its_time_and_then_the_room_is_forgotten,
+    a_room_keeps_only_its_newest_tombstones,
     versions_chain_and_never_repeat_after_data_is_lost,
     a_read_leaves_out_the_rooms_whose_version_is_known,
-    hello_is_published_even_when_nothing_changes,
+    a_request_for_motion_is_published_even_when_nothing_changes,
     a_repair_writes_and_reads_in_one_step,
     a_repair_carries_ten_thousand_entries,
 }
@@ -27,14 +28,14 @@ async fn a_write_is_published_as_one_change_and_only_once(kind: Kind) {
     let (_rig, room, a, b) = start(kind).await;
     let [asha, ben, chen] = [a.entry(1, "asha"), a.entry(2, "ben"), a.entry(3, "chen")];
     a.put(&room, &asha).await;
-    b.news().await;
+    b.events().await;
 
     let changes = RosterWrite { removals: vec![asha.tombstone(Reason::Timeout)], ..puts([&ben, &chen]) };
     assert_eq!(a.write(&room, &changes).await.unwrap(), 3);
     assert_eq!(a.write(&room, &changes).await.unwrap(), 0);
 
     let [change] = &b.changes().await[..] else { panic!("not one change") };
-    assert_eq!(change.ops, [gone(&asha, Reason::Timeout), put(&ben), put(&chen)]);
+    assert_eq!(change.ops, [removal(&asha, Reason::Timeout), put(&ben), put(&chen)]);
     assert_eq!((change.after, &change.request_motion), (b.roster(&room).await.version, &None));
 }
 
@@ -48,14 +49,18 @@ async fn an_owners_writes_go_by_revision(kind: Kind) {
     assert_eq!(b.stored(&room).await, [put(&at(10))]);
 }
 
-/// Turns have sixteen digits, of which Lua prints fourteen unless told otherwise.
-async fn the_highest_turn_owns_an_entry(kind: Kind) {
+/// Owner epochs have sixteen digits, of which Lua prints fourteen unless told otherwise.
+async fn the_highest_owner_epoch_owns_an_entry(kind: Kind) {
     let (_rig, room, a, b) = start(kind).await;
     let first = Entry { revision: 5, ..a.entry(1, "asha") };
     let resumed = Entry { owner_epoch: first.owner_epoch + 1, ..b.entry(1, "asha") };
     a.put(&room, &first).await;
 
-    assert_eq!(b.put(&room, &Entry { revision: 6, ..b.entry(1, "asha") }).await, 0, "the same turn from another");
+    assert_eq!(
+        b.put(&room, &Entry { revision: 6, ..b.entry(1, "asha") }).await,
+        0,
+        "the same owner epoch from another"
+    );
     assert_eq!(b.put(&room, &resumed).await, 1);
     assert_eq!(a.put(&room, &Entry { revision: 7, ..first.clone() }).await, 0);
     assert_eq!(a.remove(&room, first.tombstone(Reason::Timeout)).await, 0);
@@ -64,10 +69,10 @@ async fn the_highest_turn_owns_an_entry(kind: Kind) {
     assert_eq!(a.list(Scope::Lease(&a.lease)).await, []);
     assert_eq!(a.list(Scope::Lease(&b.lease)).await, std::slice::from_ref(&room));
     a.kick(&room, &resumed.user).await.unwrap();
-    assert_eq!(b.ops().await, [put(&first), put(&resumed), gone(&resumed, Reason::Kicked)]);
+    assert_eq!(b.ops().await, [put(&first), put(&resumed), removal(&resumed, Reason::Kicked)]);
 }
 
-async fn a_removal_ends_its_own_turn_and_no_later_one(kind: Kind) {
+async fn a_removal_ends_its_own_owner_epoch_and_no_later_one(kind: Kind) {
     let (_rig, room, a, b) = start(kind).await;
     for (id, reason) in [Reason::Closed, Reason::Timeout, Reason::Expired].into_iter().enumerate() {
         let entry = a.entry(id, "asha");
@@ -76,10 +81,10 @@ async fn a_removal_ends_its_own_turn_and_no_later_one(kind: Kind) {
         a.remove(&room, entry.tombstone(reason)).await;
         assert_eq!(a.remove(&room, entry.tombstone(Reason::Closed)).await, 0);
         assert_eq!(a.put(&room, &Entry { revision: 9, ..entry.clone() }).await, 0);
-        assert!(b.stored(&room).await.contains(&gone(&entry, reason)));
+        assert!(b.stored(&room).await.contains(&removal(&entry, reason)));
 
         a.put(&room, &later).await;
-        assert_eq!(b.ops().await, [put(&entry), gone(&entry, reason), put(&later)]);
+        assert_eq!(b.ops().await, [put(&entry), removal(&entry, reason), put(&later)]);
         assert_eq!(b.stored(&room).await[id..], [put(&later)]);
     }
 }
@@ -89,7 +94,7 @@ async fn a_removal_that_overtakes_its_entry_keeps_it_out(kind: Kind) {
     let entry = a.entry(1, "asha");
     assert_eq!(a.remove(&room, entry.tombstone(Reason::Closed)).await, 1);
     assert_eq!(a.put(&room, &entry).await, 0);
-    assert_eq!(b.stored(&room).await, [gone(&entry, Reason::Closed)]);
+    assert_eq!(b.stored(&room).await, [removal(&entry, Reason::Closed)]);
     assert_eq!(b.list(Scope::Prefix("")).await, []);
 }
 
@@ -102,22 +107,36 @@ async fn nothing_outlives_a_kick(kind: Kind) {
     for reason in Reason::ALL {
         assert_eq!(a.remove(&room, at(7).tombstone(reason)).await, 0);
     }
-    assert_eq!(b.stored(&room).await, [gone(&at(4), Reason::Kicked)]);
+    assert_eq!(b.stored(&room).await, [removal(&at(4), Reason::Kicked)]);
 }
 
 async fn a_tombstone_lasts_its_time_and_then_the_room_is_forgotten(kind: Kind) {
     let (rig, room, life) = (Rig::start(kind).await, room("doc"), ms(200));
-    let a = rig.connect(|tenant| tenant.tombstone = life).await;
+    let a = rig.connect(|config| config.tombstone = life).await;
     let (entry, start) = (a.entry(1, "asha"), Instant::now());
     a.remove(&room, entry.tombstone(Reason::Kicked)).await;
 
     eventually("the room to be forgotten", async || {
-        a.beat().await;
+        a.renew_lease().await;
         a.stored(&room).await.is_empty() && a.roster(&room).await.version == 0
     })
     .await;
     assert!(start.elapsed() >= life - ms(1));
     assert_eq!(a.put(&room, &entry).await, 1);
+}
+
+async fn a_room_keeps_only_its_newest_tombstones(kind: Kind) {
+    let (rig, other, room) = (Rig::start(kind).await, room("other"), room("doc"));
+    let a = rig.gateway().await;
+    let tombstone = |id| a.entry(id, "asha").tombstone(Reason::Closed);
+    a.remove(&other, tombstone(0)).await;
+    // The oldest have the highest ids, so that only their age can single them out.
+    for ids in [MAX_TOMBSTONES..MAX_TOMBSTONES + 7, 0..MAX_TOMBSTONES] {
+        outlast_a_millisecond().await;
+        a.write(&room, &RosterWrite { removals: ids.map(tombstone).collect(), ..puts([]) }).await.unwrap();
+    }
+    assert!(a.stored(&room).await.into_iter().eq((0..MAX_TOMBSTONES).map(tombstone).map(RosterOp::Remove)));
+    assert_eq!(a.stored(&other).await.len(), 1);
 }
 
 async fn versions_chain_and_never_repeat_after_data_is_lost(kind: Kind) {
@@ -152,7 +171,7 @@ async fn a_read_leaves_out_the_rooms_whose_version_is_known(kind: Kind) {
     assert_eq!(a.versions(HOME, &[empty, doc]).await, Ok(vec![0, version]));
 }
 
-async fn hello_is_published_even_when_nothing_changes(kind: Kind) {
+async fn a_request_for_motion_is_published_even_when_nothing_changes(kind: Kind) {
     let (_rig, room, a, b) = start(kind).await;
     let entry = a.entry(1, "asha");
     let mut version = 0;
@@ -173,7 +192,7 @@ async fn a_repair_writes_and_reads_in_one_step(kind: Kind) {
     for _ in 0..2 {
         let repaired = a.repair(&room, &changes).await.unwrap();
         assert_eq!((repaired.version, repaired.recovers_in), (b.roster(&room).await.version, Duration::ZERO));
-        assert_eq!(by_id(repaired.ops), [put(&theirs), gone(&stray, Reason::Expired), put(&own)]);
+        assert_eq!(by_id(repaired.ops), [put(&theirs), removal(&stray, Reason::Expired), put(&own)]);
     }
     assert_eq!(b.changes().await.len(), 3);
 }

@@ -1,163 +1,154 @@
-//! A pair of connections to one Redis server, which is thrown away at its first fault.
+//! A pair of connections to one server, for commands and for subscriptions, which ends at its first fault.
 //!
-//! A link never reconnects, resends or resubscribes. So nothing runs twice, and no subscription is lost silently:
-//! the hub hears of a gap, opens a new link and repairs.
+//! A link never reconnects, resends or resubscribes. So nothing runs twice, and no subscription is lost silently: the
+//! hub is told of a gap, connects again and repairs.
 
+use super::{
+    connection::Connection,
+    endpoint::Endpoint,
+    fault::{Fault, FaultKind},
+    fault_log::FaultLog,
+    health::Health,
+    scripts::Script,
+};
 use crate::{
     metrics::METRICS,
     store::{Error, Result},
 };
 use fred::{
-    error::ErrorKind,
-    prelude::{Builder, Client, ClientLike, Config, EventInterface, PubsubInterface},
-    types::Message,
+    prelude::{Client, EventInterface, FredResult, LuaInterface, PubsubInterface, Server, Value},
+    types::{Key, Message},
 };
-use std::time::Duration;
+use futures_util::FutureExt;
+use std::{future::pending, panic::AssertUnwindSafe, sync::Arc};
 use tokio::{
-    sync::{broadcast::error::RecvError, watch},
-    task::JoinHandle,
+    sync::broadcast::{Receiver, error::RecvError},
+    task::JoinSet,
     time::{Instant, timeout},
 };
 
 /// Messages that may wait between the socket and the hub. Past this they are dropped, which counts as a gap.
 const BACKLOG: usize = 8192;
 
+pub enum LinkEvent {
+    Message(Message),
+    /// Messages were dropped, or the link has closed.
+    Gap,
+}
+
 pub struct Link {
-    pub writer: Client,
-    pub subscriber: Client,
-    timeout: Duration,
-    broken: watch::Sender<bool>,
-}
-
-/// A connection that needs no subscriber, and closes when dropped.
-pub struct Line {
-    pub client: Client,
-    task: JoinHandle<std::result::Result<(), fred::error::Error>>,
-}
-
-impl Line {
-    /// Connects in the background. Commands wait for that.
-    pub fn open(config: Config, timeout: Duration, backlog: usize) -> Result<Self> {
-        let mut builder = Builder::from_config(config);
-        builder.with_performance_config(|performance| performance.broadcast_channel_capacity = backlog);
-        builder.with_connection_config(|connection| {
-            connection.tcp.nodelay = Some(true);
-            (connection.connection_timeout, connection.internal_command_timeout) = (timeout, timeout);
-            (connection.max_command_attempts, connection.max_command_buffer_len) = (1, 100_000);
-            connection.disable_cluster_health_check = true;
-        });
-        let client = builder.build().map_err(unreachable)?;
-        Ok(Self { task: client.connect(), client })
-    }
-
-    /// Waits for the connection to end, and says why it did.
-    pub async fn ended(&mut self) -> String {
-        match (&mut self.task).await {
-            Ok(Err(error)) => error.details().to_owned(),
-            _ => "the connection closed".into(),
-        }
-    }
-}
-
-impl Drop for Line {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
+    commands: Client,
+    subscriber: Client,
+    health: Arc<Health>,
+    /// Owns both connections, and delivers their messages.
+    _task: JoinSet<()>,
 }
 
 impl Link {
-    /// `hear` gets each message, and `None` for a gap.
-    pub fn open(
-        config: Config,
-        timeout: Duration,
-        hear: impl Fn(Option<Message>) + Send + Sync + 'static,
-    ) -> Result<Self> {
-        let server = config.server.hosts().first().map(ToString::to_string).unwrap_or_default();
-        let (mut writer, mut subscriber) =
-            (Line::open(config.clone(), timeout, 1)?, Line::open(config, timeout, BACKLOG)?);
-        let (broken, mut messages) = (watch::Sender::new(false), subscriber.client.message_rx());
-        let link = Self {
-            writer: writer.client.clone(),
-            subscriber: subscriber.client.clone(),
-            timeout,
-            broken: broken.clone(),
-        };
-        tokio::spawn(async move {
-            let listen = async {
-                loop {
-                    match messages.recv().await {
-                        Ok(message) => hear(Some(message)),
-                        Err(RecvError::Lagged(_)) => hear(None),
-                        Err(RecvError::Closed) => return,
-                    }
+    pub fn open(endpoint: Endpoint, log: FaultLog, on_event: impl Fn(LinkEvent) + Send + Sync + 'static) -> Self {
+        let commands = Connection::open(&endpoint, 1);
+        let subscriber = Connection::open(&endpoint, BACKLOG);
+        let health = Arc::new(Health::new(endpoint, log));
+        let (commands_client, subscriber_client) = (commands.client(), subscriber.client());
+        let mut task = JoinSet::new();
+        task.spawn(run(commands, subscriber, subscriber_client.message_rx(), health.clone(), on_event));
+        Self { commands: commands_client, subscriber: subscriber_client, health, _task: task }
+    }
+
+    pub fn server(&self) -> &Server {
+        &self.health.endpoint().server
+    }
+
+    /// Why the link has closed, if it has.
+    pub fn fault(&self) -> Option<Fault> {
+        self.health.fault()
+    }
+
+    /// Closes the link for a fault that is in the log already.
+    pub fn close(&self, fault: Fault) {
+        self.health.close(fault);
+    }
+
+    pub async fn eval(&self, script: &Script, keys: Vec<Key>, args: Vec<Value>) -> Result<Value> {
+        let eval = async {
+            match self.commands.evalsha(script.sha(), keys.clone(), args.clone()).await {
+                Err(error) if error.details().starts_with("NOSCRIPT") => {
+                    self.commands.eval(script.source(), keys, args).await
                 }
-            };
-            let mut given_up = broken.subscribe();
-            let cause = tokio::select! {
-                cause = writer.ended() => Some(cause),
-                cause = subscriber.ended() => Some(cause),
-                _ = given_up.wait_for(|broken| *broken) => None,
-                () = listen => None,
-            };
-            if let Some(cause) = cause {
-                tracing::warn!(server, cause, "no connection to Redis");
+                result => result,
             }
-            broken.send_replace(true);
-            hear(None);
-        });
-        Ok(link)
+        };
+        let eval_or_lapsed = async {
+            match eval.await {
+                Err(error) if error.details().starts_with("RECOVERING") => Ok(None),
+                result => result.map(Some),
+            }
+        };
+        self.call(script.name(), eval_or_lapsed).await?.ok_or(Error::Recovering)
     }
 
-    pub fn is_broken(&self) -> bool {
-        *self.broken.borrow()
+    pub async fn publish(&self, channel: String, message: String) -> Result<()> {
+        Ok(self.call("publish", self.commands.spublish(channel, message)).await?)
     }
 
-    pub async fn until_broken(&self) {
-        _ = self.broken.subscribe().wait_for(|broken| *broken).await;
+    /// Waits for the confirmation. An error may belong to an earlier unsubscription, which awaits no answer. Later
+    /// answers would then be out of step, so any error closes the link.
+    pub async fn subscribe(&self, channel: String) -> Result<()> {
+        let subscribed = self.call("subscribe", self.subscriber.ssubscribe(channel)).await;
+        Ok(subscribed.inspect_err(|fault| self.close(fault.clone()))?)
     }
 
-    fn give_up(&self) {
-        self.broken.send_replace(true);
+    pub async fn unsubscribe(&self, channel: String) -> Result<()> {
+        Ok(self.call("unsubscribe", self.subscriber.sunsubscribe(channel)).await?)
     }
 
-    /// Subscribes, and waits for the confirmation. An error can belong to an earlier unsubscription, which awaits no
-    /// answer; later answers would then be out of step, so the link is given up.
-    pub async fn listen(&self, channel: String) -> Result<()> {
-        self.call("subscribe", self.subscriber.ssubscribe(channel)).await.inspect_err(|_| self.give_up())
-    }
-
-    /// Awaits a command. A server that does not answer in time is given up.
-    pub async fn call<T>(
-        &self,
-        op: &str,
-        command: impl Future<Output = std::result::Result<T, fred::error::Error>>,
-    ) -> Result<T> {
+    /// Awaits a command, until the link closes or the time is up.
+    async fn call<T>(&self, op: &str, command: impl Future<Output = FredResult<T>>) -> std::result::Result<T, Fault> {
+        let answer = async {
+            match command.await {
+                // The connection is ending, and the link's task is about to learn why.
+                Err(error) if error.is_canceled() => pending().await,
+                answer => answer.map_err(|error| Fault::diagnose(&error, self.health.endpoint())),
+            }
+        };
         let start = Instant::now();
-        let result = match timeout(self.timeout, command).await {
-            Ok(Err(error)) if error.details().starts_with("UNSETTLED") => return Err(Error::Recovering),
-            Ok(result) => result,
-            Err(_) => {
-                self.give_up();
-                Err(fred::error::Error::new(ErrorKind::Timeout, "Redis did not answer in time"))
+        let result = tokio::select! {
+            biased;
+            answer = timeout(self.health.endpoint().timeout, answer) => {
+                self.health.observe(answer.unwrap_or_else(|_| Err(Fault::timeout())))
             }
+            fault = self.health.closed() => Err(fault),
         };
         METRICS.redis_latency.with_label_values(&[op]).observe(start.elapsed().as_secs_f64());
-        result.inspect_err(|_| METRICS.redis_errors.inc()).map_err(unreachable)
+        result.inspect_err(|_| METRICS.redis_errors.inc())
     }
 }
 
-impl Drop for Link {
-    fn drop(&mut self) {
-        self.give_up();
-    }
-}
-
-pub fn unreachable(error: fred::error::Error) -> Error {
-    Error::Unreachable(error.details().to_owned())
-}
-
-/// Fails a call that has no connection to go out on. It counts like any other failure.
-pub fn not_connected() -> Error {
-    METRICS.redis_errors.inc();
-    Error::Unreachable("not connected".into())
+async fn run(
+    mut commands: Connection,
+    mut subscriber: Connection,
+    mut messages: Receiver<Message>,
+    health: Arc<Health>,
+    on_event: impl Fn(LinkEvent),
+) {
+    let deliver = async {
+        loop {
+            match messages.recv().await {
+                Ok(message) => on_event(LinkEvent::Message(message)),
+                Err(RecvError::Lagged(_)) => on_event(LinkEvent::Gap),
+                Err(RecvError::Closed) => return,
+            }
+        }
+    };
+    let fault = tokio::select! {
+        fault = commands.ended() => fault,
+        fault = subscriber.ended() => fault,
+        fault = health.closed() => fault,
+        // After a panic nobody would deliver messages, so the link must not stay open.
+        _ = AssertUnwindSafe(deliver).catch_unwind() => {
+            Fault::new(FaultKind::Transport, "messages are no longer being delivered")
+        }
+    };
+    health.fail(fault);
+    on_event(LinkEvent::Gap);
 }

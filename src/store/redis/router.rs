@@ -1,105 +1,121 @@
-//! Gives each partition a link to the server that holds it.
+//! Gives each partition a link to the server that holds it. Partitions on one server share a link.
 
 use super::{
     Settings,
-    link::{Link, not_connected},
-    topology::{self, Placement},
+    decoder::MessageDecoder,
+    fault::{Fault, FaultKind},
+    fault_log::FaultLog,
+    link::{Link, LinkEvent},
+    topology::{Placement, Topology},
 };
-use crate::store::{Error, Result};
-use fred::{prelude::Server, types::Message};
+use crate::{
+    metrics::METRICS,
+    store::{Error, Result, StoreEvent},
+};
+use fred::prelude::Server;
 use parking_lot::RwLock;
 use std::sync::{Arc, Weak};
-use tokio::{
-    sync::{Notify, watch},
-    time::timeout,
-};
 
 pub struct Router {
     settings: Settings,
-    routes: RwLock<Vec<Option<Route>>>,
-    placement: watch::Receiver<Placement>,
-    doubt: Arc<Notify>,
-    on_message: Box<dyn Fn(Message) + Send + Sync>,
-    on_gap: Box<dyn Fn(usize) + Send + Sync>,
-}
-
-#[derive(Clone)]
-struct Route {
-    server: Server,
-    link: Arc<Link>,
+    routes: Arc<Routes>,
+    topology: Topology,
+    log: FaultLog,
 }
 
 impl Router {
-    /// `slots` holds each partition's hash slot.
-    pub fn start(
-        settings: Settings,
-        slots: Vec<u16>,
-        on_message: impl Fn(Message) + Send + Sync + 'static,
-        on_gap: impl Fn(usize) + Send + Sync + 'static,
-    ) -> Arc<Self> {
-        let (routes, doubt) = (RwLock::new(vec![None; slots.len()]), Arc::new(Notify::new()));
-        let placement = topology::follow(&settings.config, slots, settings.timeout / 2, doubt.clone());
-        let (on_message, on_gap) = (Box::new(on_message), Box::new(on_gap));
-        let router = Arc::new(Self { settings, routes, placement: placement.clone(), doubt, on_message, on_gap });
-        tokio::spawn(Self::notice_moves(Arc::downgrade(&router), placement));
-        router
+    pub fn start(settings: Settings, decoder: MessageDecoder, listener: Arc<dyn Fn(StoreEvent) + Send + Sync>) -> Self {
+        let log = FaultLog::new();
+        let routes = Arc::new(Routes { links: RwLock::new(vec![None; settings.partitions()]), decoder, listener });
+        let topology = Topology::start(settings.clone(), log.clone(), {
+            let routes = routes.clone();
+            move |placement| routes.drop_outdated(placement)
+        });
+        Self { settings, routes, topology, log }
     }
 
-    /// A partition that has moved is taken off its old server at once: writes there would be lost.
-    async fn notice_moves(router: Weak<Self>, mut placement: watch::Receiver<Placement>) {
-        while placement.changed().await.is_ok()
-            && let Some(router) = router.upgrade()
-        {
-            let servers = placement.borrow_and_update().clone();
-            for (partition, server) in servers.iter().enumerate() {
-                let moved = |route: &mut Route| server.as_ref().is_some_and(|server| *server != route.server);
-                let left = router.routes.write()[partition].take_if(moved);
-                if left.is_some() {
-                    (router.on_gap)(partition);
-                }
-            }
-        }
-    }
-
+    /// The partition's link, if it is open.
     pub fn link(&self, partition: usize) -> Result<Arc<Link>> {
-        let link = self.routes.read()[partition].as_ref().map(|route| route.link.clone());
-        link.filter(|link| !link.is_broken()).ok_or_else(not_connected)
+        let link = match self.routes.links.read()[partition].clone() {
+            Some(link) => link.fault().map_or(Ok(link), |fault| Err(fault.into())),
+            None => Err(Error::Unreachable("not connected".into())),
+        };
+        link.inspect_err(|_| METRICS.redis_errors.inc())
     }
 
-    /// Points `partition` at its server, on a link that others may share.
-    pub async fn connect(self: &Arc<Self>, partition: usize) -> Result<Arc<Link>> {
-        let mut placement = self.placement.clone();
-        _ = timeout(self.settings.timeout, placement.wait_for(|servers| !servers.is_empty())).await;
-        let server = placement.borrow().get(partition).cloned().flatten();
-        let server = server.ok_or_else(|| Error::Unreachable("no primary is known".into()))?;
-
-        let mut routes = self.routes.write();
-        let link = match routes.iter().flatten().find(|route| route.server == server && !route.link.is_broken()) {
-            Some(route) => route.link.clone(),
-            None => Arc::new(self.open(server.clone())?),
-        };
-        routes[partition] = Some(Route { server, link: link.clone() });
+    /// Points `partition` at its server, and opens a link to that unless one is open.
+    pub async fn connect(&self, partition: usize) -> Result<Arc<Link>> {
+        self.topology.first_answer().await;
+        // The lock is taken first, so that a move either shows here or finds the new route to drop.
+        let mut links = self.routes.links.write();
+        let server = self.topology.server(partition).inspect_err(|_| METRICS.redis_errors.inc())?;
+        let open = links.iter().flatten().find(|link| *link.server() == server && link.fault().is_none());
+        let link = open.cloned().unwrap_or_else(|| self.open(server));
+        links[partition] = Some(link.clone());
         Ok(link)
     }
 
-    /// The server that was named did not serve, so whoever named it may be out of date.
-    pub fn doubt(&self) {
-        self.doubt.notify_waiters();
+    /// Acts on a failure to connect or renew, whatever its cause: the partition may now be on another server.
+    ///
+    /// Outside a cluster the link is closed, so that the server's name is resolved again. In a cluster it also serves
+    /// other partitions, which may be well.
+    pub fn distrust(&self, partition: usize, error: &Error) {
+        self.topology.refresh();
+        if !self.settings.is_cluster()
+            && let (Some(link), Error::Unreachable(cause)) = (&self.routes.links.read()[partition], error)
+        {
+            link.close(Fault::new(FaultKind::NotPrimary, cause));
+        }
     }
 
-    fn open(self: &Arc<Self>, server: Server) -> Result<Link> {
-        let (router, config) = (Arc::downgrade(self), topology::direct(&self.settings.config, server.clone()));
-        Link::open(config, self.settings.timeout, move |message| {
-            let Some(router) = router.upgrade() else { return };
-            match message {
-                Some(message) => (router.on_message)(message),
-                None => router.served_by(&server).into_iter().for_each(&router.on_gap),
-            }
+    fn open(&self, server: Server) -> Arc<Link> {
+        Arc::new_cyclic(|link| {
+            let (link, routes) = (link.clone(), Arc::downgrade(&self.routes));
+            Link::open(self.settings.endpoint(server), self.log.clone(), move |event| {
+                if let Some(routes) = routes.upgrade() {
+                    routes.deliver(&link, event);
+                }
+            })
         })
     }
+}
 
-    fn served_by(&self, server: &Server) -> Vec<usize> {
-        let routes = self.routes.read();
-        (0..routes.len()).filter(|&at| routes[at].as_ref().is_some_and(|route| route.server == *server)).collect()
+/// The part of the router that its tasks share.
+struct Routes {
+    /// By partition.
+    links: RwLock<Vec<Option<Arc<Link>>>>,
+    decoder: MessageDecoder,
+    listener: Arc<dyn Fn(StoreEvent) + Send + Sync>,
+}
+
+impl Routes {
+    fn deliver(&self, from: &Weak<Link>, event: LinkEvent) {
+        match event {
+            LinkEvent::Message(message) => self.decoder.decode(&message).into_iter().for_each(&*self.listener),
+            LinkEvent::Gap => self.report_gaps(self.partitions_on(from)),
+        }
+    }
+
+    fn partitions_on(&self, link: &Weak<Link>) -> Vec<usize> {
+        let links = self.links.read();
+        let uses_it = |partition: &usize| links[*partition].as_ref().is_some_and(|it| Arc::as_ptr(it) == link.as_ptr());
+        (0..links.len()).filter(uses_it).collect()
+    }
+
+    /// Takes partitions off their old servers at once, since writes there would be lost.
+    fn drop_outdated(&self, placement: &Placement) {
+        let mut moved = Vec::new();
+        for (partition, link) in self.links.write().iter_mut().enumerate() {
+            if link.take_if(|link| placement.rules_out(partition, link.server())).is_some() {
+                moved.push(partition);
+            }
+        }
+        self.report_gaps(moved);
+    }
+
+    fn report_gaps(&self, partitions: Vec<usize>) {
+        for partition in partitions {
+            (self.listener)(StoreEvent::Gap { partition });
+        }
     }
 }

@@ -1,50 +1,90 @@
-//! Where Redis is, and how to trust it.
+//! Where Redis is, and how to connect to it.
 
-use fred::{
-    prelude::Config,
-    rustls::{
-        ClientConfig, RootCertStore,
-        crypto::ring,
-        pki_types::{CertificateDer, pem::PemObject},
-    },
+use super::{
+    endpoint::{Credentials, Endpoint, ServerKind},
+    names::Names,
+    tls::{self, TlsFiles},
+    url::{Deployment, RedisUrl},
 };
-use std::{path::Path, time::Duration};
+use anyhow::{Context, Result, bail};
+use fred::{prelude::Server, types::config::TlsConfig};
+use std::{sync::Arc, time::Duration};
 
-const SCHEMES: [&str; 6] = ["redis", "rediss", "redis-sentinel", "rediss-sentinel", "redis-cluster", "rediss-cluster"];
+/// Enough to spread evenly over a dozen primaries. Changing it would move rooms, so releases must agree on it.
+const CLUSTER_PARTITIONS: usize = 48;
 
-/// Not `Debug`: the configuration holds the password.
+/// Not `Debug`, since it holds passwords.
 #[derive(Clone)]
 pub struct Settings {
-    pub(super) config: Config,
-    pub(super) prefix: String,
-    pub(super) timeout: Duration,
+    url: Arc<RedisUrl>,
+    tls: Option<TlsConfig>,
+    names: Names,
+    timeout: Duration,
 }
 
 impl Settings {
-    /// No error repeats the URL, which may hold a password.
-    pub fn new(url: &str, prefix: String, timeout: Duration) -> Result<Self, String> {
-        if !url.split_once("://").is_some_and(|(scheme, _)| SCHEMES.contains(&scheme)) {
-            return Err(format!("must start with one of {}, and then `://`", SCHEMES.join(", ")));
+    /// Each error names the setting to change, and none holds a password.
+    pub fn new(url: &str, files: &TlsFiles, prefix: String, timeout: Duration) -> Result<Self> {
+        let url = RedisUrl::parse(url).context("PRESENCE_REDIS_URL")?;
+        if let Some(setting) = files.first_set().filter(|_| !url.tls) {
+            bail!("{setting} is set, but PRESENCE_REDIS_URL does not ask for TLS (`rediss`)");
         }
-        let config = Config::from_url(url).map_err(|error| error.details().to_owned())?;
-        Ok(Self { config, prefix, timeout })
+        let tls = url.tls.then(|| tls::config(files, &url.seeds)).transpose()?;
+        Ok(Self { names: Names::new(prefix, url.database), url: url.into(), tls, timeout })
     }
 
-    /// Trusts the certificates in a PEM file, in place of the system's.
-    pub fn trust(&mut self, authorities: &Path) -> Result<(), String> {
-        if self.config.tls.is_none() {
-            return Err("is set, but PRESENCE_REDIS_URL does not ask for TLS (`rediss`)".into());
+    pub(super) fn deployment(&self) -> &Deployment {
+        &self.url.deployment
+    }
+
+    /// The servers that the URL names.
+    pub(super) fn seeds(&self) -> &[Server] {
+        &self.url.seeds
+    }
+
+    pub(super) fn names(&self) -> &Names {
+        &self.names
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    pub(super) fn is_cluster(&self) -> bool {
+        matches!(self.url.deployment, Deployment::Cluster)
+    }
+
+    pub(super) fn partitions(&self) -> usize {
+        if self.is_cluster() { CLUSTER_PARTITIONS } else { 1 }
+    }
+
+    /// How to connect to a server that holds data.
+    pub(super) fn endpoint(&self, server: Server) -> Endpoint {
+        Endpoint {
+            server,
+            kind: if self.is_cluster() { ServerKind::ClusterNode } else { ServerKind::Primary },
+            credentials: self.url.credentials.clone(),
+            database: self.url.database,
+            tls: self.tls.clone(),
+            timeout: self.timeout,
         }
-        let mut roots = RootCertStore::empty();
-        let certificates = CertificateDer::pem_file_iter(authorities).map_err(|error| error.to_string())?;
-        if roots.add_parsable_certificates(certificates.flatten()).0 == 0 {
-            return Err("holds no certificate".into());
+    }
+
+    /// The ways to connect to a server that is asked where the primaries are, in the order to try them.
+    ///
+    /// A Sentinel with no credentials of its own in the URL may need none, or share the primary's user or password.
+    pub(super) fn discovery_endpoints(&self, server: Server) -> Vec<Endpoint> {
+        // Half the time, so that one silent server leaves time to ask another.
+        let endpoint = Endpoint { timeout: self.timeout / 2, ..self.endpoint(server) };
+        let Deployment::Sentinel { credentials: own, .. } = &self.url.deployment else { return vec![endpoint] };
+        let mut candidates = vec![own.clone()];
+        if own.password.is_none() {
+            candidates.push(self.url.credentials.clone());
+            candidates.push(Credentials { username: own.username.clone(), ..self.url.credentials.clone() });
+            candidates.dedup();
         }
-        #[allow(deprecated, reason = "ring lacks post-quantum ciphers, but it is the provider that fred itself uses")]
-        let provider = ring::default_provider();
-        let tls = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
-        let tls = tls.map_err(|error| error.to_string())?;
-        self.config.tls = Some(tls.with_root_certificates(roots).with_no_client_auth().into());
-        Ok(())
+        let sentinel =
+            |credentials| Endpoint { kind: ServerKind::Sentinel, credentials, database: 0, ..endpoint.clone() };
+        candidates.into_iter().map(sentinel).collect()
     }
 }

@@ -1,138 +1,171 @@
-//! Which server holds each partition: the one in the URL, Sentinel's primary, or a slot's owner in a cluster.
+//! Keeps track of which server holds each partition: the one in the URL, Sentinel's primary, or a slot's owner.
 //!
-//! The client library can follow these by itself, but it stalls every slot while one node is down, and writes to an
-//! old primary long after a failover. So it is given one server at a time, and this file chooses which.
+//! fred can follow Sentinel and a cluster by itself, but it stalls every slot while one node is down, and writes to an
+//! old primary long after a failover. `tests/e2e/faults/fred_alone.rs` shows both.
 
-use super::link::Line;
-use fred::{
-    cmd,
-    error::Error,
-    prelude::{ClientLike, Config, Server, ServerConfig, Value},
+use super::{
+    Settings,
+    discovery::{Question, Source},
+    fault::{Fault, FaultKind},
+    fault_log::FaultLog,
 };
-use std::{sync::Arc, time::Duration};
+use fred::prelude::Server;
+use futures_util::FutureExt;
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use tokio::{
     sync::{Notify, watch},
-    time::{sleep, timeout},
+    task::JoinSet,
+    time::{Instant, sleep, timeout},
 };
-
-/// Enough to spread evenly over a dozen primaries. Changing it would move rooms, so releases must agree on it.
-const CLUSTER_PARTITIONS: usize = 48;
 
 /// Bounds how long two gateways can disagree about a primary.
 const ASK_EVERY: Duration = Duration::from_millis(250);
+/// The shortest time between two questions, however many calls fail.
+const MIN_PAUSE: Duration = Duration::from_millis(20);
 
-/// Each partition's server, as far as it is known.
-pub type Placement = Vec<Option<Server>>;
-
-pub fn partitions(config: &Config) -> usize {
-    if config.server.is_clustered() { CLUSTER_PARTITIONS } else { 1 }
+#[derive(Clone, PartialEq)]
+pub enum Placement {
+    /// Not every server in the URL has been asked yet.
+    Pending,
+    /// Nobody has said where the primaries are.
+    Unknown(Fault),
+    /// Each partition's server, if it has one.
+    Known(Vec<Option<Server>>),
 }
 
-/// `config`, for `server` alone.
-pub fn direct(config: &Config, server: Server) -> Config {
-    Config { server: ServerConfig::Centralized { server }, ..config.clone() }
+impl Placement {
+    /// Whether `partition` must not stay on `server`. A slot that has no owner for a moment can.
+    pub fn rules_out(&self, partition: usize, server: &Server) -> bool {
+        let Self::Known(primaries) = self else { return true };
+        primaries[partition].as_ref().is_some_and(|primary| primary != server)
+    }
 }
 
-/// Keeps asking Sentinel or the cluster, until the receiver is dropped. `doubt` makes it ask another node.
-pub fn follow(config: &Config, slots: Vec<u16>, patience: Duration, doubt: Arc<Notify>) -> watch::Receiver<Placement> {
-    let mut config = config.clone();
-    let question = match config.server.clone() {
-        ServerConfig::Clustered { .. } => Question::Slots(slots),
-        ServerConfig::Sentinel { service_name, username, password, .. } => {
-            (config.username, config.password, config.database) = (username, password, None);
-            Question::Primary(service_name)
+pub struct Topology {
+    placement: watch::Receiver<Placement>,
+    refresh: Arc<Notify>,
+    timeout: Duration,
+    _follower: JoinSet<()>,
+}
+
+impl Topology {
+    /// Calls `on_change` after each change of the placement, until it is dropped.
+    pub fn start(settings: Settings, log: FaultLog, on_change: impl Fn(&Placement) + Send + Sync + 'static) -> Self {
+        let (sender, placement) = watch::channel(Placement::Pending);
+        let refresh = Arc::new(Notify::new());
+        let timeout = settings.timeout();
+        let mut task = JoinSet::new();
+        if let Some(question) = Question::new(&settings) {
+            let follower = Follower {
+                settings,
+                question,
+                log,
+                refresh: refresh.clone(),
+                placement: sender,
+                on_change: Box::new(on_change),
+                nodes: Vec::new(),
+            };
+            task.spawn(follower.run());
+        } else {
+            sender.send_replace(Placement::Known(vec![settings.seeds().first().cloned()]));
         }
-        fixed => return watch::channel(vec![fixed.hosts().pop()]).1,
-    };
-    let (placement, receiver) = watch::channel(Placement::new());
-    tokio::spawn(Follower { config, question, patience, doubt, placement, nodes: Vec::new() }.run());
-    receiver
+        Self { placement, refresh, timeout, _follower: task }
+    }
+
+    /// Waits, within the timeout, until some server has answered or all have failed.
+    pub async fn first_answer(&self) {
+        _ = timeout(self.timeout, self.placement.clone().wait_for(|placement| *placement != Placement::Pending)).await;
+    }
+
+    pub fn server(&self, partition: usize) -> Result<Server, Fault> {
+        match &*self.placement.borrow() {
+            Placement::Pending => Err(Fault::timeout()),
+            Placement::Unknown(fault) => Err(fault.clone()),
+            Placement::Known(primaries) => primaries[partition].clone().ok_or_else(|| {
+                Fault::new(FaultKind::NotPrimary, "no node of the cluster owns the slot")
+                    .with_advice("Assign every slot; `redis-cli --cluster check` shows those that are left")
+            }),
+        }
+    }
+
+    /// Has the question asked again now, because the answer may be out of date.
+    pub fn refresh(&self) {
+        self.refresh.notify_one();
+    }
 }
 
+/// The task that keeps asking Sentinel or the cluster.
 struct Follower {
-    config: Config,
+    settings: Settings,
     question: Question,
-    patience: Duration,
-    doubt: Arc<Notify>,
+    log: FaultLog,
+    refresh: Arc<Notify>,
     placement: watch::Sender<Placement>,
-    /// The cluster's nodes, so that losing the URL's loses nothing.
+    on_change: Box<dyn Fn(&Placement) + Send + Sync>,
+    /// The cluster's nodes, so that losing those in the URL loses nothing.
     nodes: Vec<Server>,
 }
 
 impl Follower {
     async fn run(mut self) {
-        while !self.placement.is_closed() {
-            let mut informants = self.config.server.hosts();
-            informants.extend(self.nodes.iter().filter(|node| !self.config.server.hosts().contains(node)).cloned());
-            for informant in informants {
-                if let Err(cause) = self.listen_to(&informant).await {
-                    tracing::warn!(server = %informant, cause, "could not learn where the primaries are");
-                }
-                sleep(ASK_EVERY).await;
+        loop {
+            // After a panic the placement may be out of date, so nothing is routed by it until a server answers again.
+            if AssertUnwindSafe(self.follow_each_server()).catch_unwind().await.is_err() {
+                self.publish(Placement::Unknown(Fault::new(FaultKind::NotPrimary, "following the primaries panicked")));
             }
+            self.pause().await;
         }
     }
 
-    /// Stays with one informant, since two may disagree for a moment, until it fails or is doubted.
-    async fn listen_to(&mut self, informant: &Server) -> Result<(), String> {
-        let mut line =
-            Line::open(direct(&self.config, informant.clone()), self.patience, 1).map_err(|error| error.to_string())?;
-        let client = line.client.clone();
+    async fn follow_each_server(&mut self) {
+        let mut servers = self.settings.seeds().to_vec();
+        servers.extend(self.nodes.iter().filter(|node| !self.settings.seeds().contains(node)).cloned());
+        let mut last_fault = None;
+        for server in servers {
+            if let Err(fault) = self.follow(&server).await {
+                self.log.record(&server, &fault);
+                last_fault = Some(fault);
+            }
+        }
+        // A placement that is known stays in use: the primaries can be well while every Sentinel is down.
+        let is_known = matches!(*self.placement.borrow(), Placement::Known(_));
+        if let Some(fault) = last_fault.filter(|_| !is_known) {
+            self.publish(Placement::Unknown(fault));
+        }
+    }
+
+    /// Stays with one server, since two may disagree for a moment, until it fails or its answers do not help.
+    async fn follow(&mut self, server: &Server) -> Result<(), Fault> {
+        let (mut source, mut answer) = Source::open(&self.settings, server, &self.question).await?;
+        let started = Instant::now();
         loop {
-            let answer = tokio::select! {
-                answer = timeout(self.patience, self.question.ask(&client, informant)) => answer,
-                cause = line.ended() => return Err(cause),
-            };
-            let (found, nodes) =
-                answer.map_err(|_| "no answer in time")?.map_err(|error| error.details().to_owned())?;
-            self.nodes = nodes;
-            self.placement.send_if_modified(|known| std::mem::replace(known, found.clone()) != found);
-            if self.placement.is_closed() || timeout(ASK_EVERY, self.doubt.notified()).await.is_ok() {
+            self.nodes = answer.nodes;
+            self.publish(Placement::Known(answer.primaries));
+            if self.pause().await == Wake::Refresh && started.elapsed() >= ASK_EVERY {
                 return Ok(());
             }
+            answer = source.ask(&self.question).await?;
+        }
+    }
+
+    async fn pause(&self) -> Wake {
+        sleep(MIN_PAUSE).await;
+        match timeout(ASK_EVERY - MIN_PAUSE, self.refresh.notified()).await {
+            Ok(()) => Wake::Refresh,
+            Err(_) => Wake::Schedule,
+        }
+    }
+
+    fn publish(&self, placement: Placement) {
+        if *self.placement.borrow() != placement {
+            self.placement.send_replace(placement.clone());
+            (self.on_change)(&placement);
         }
     }
 }
 
-enum Question {
-    Primary(String),
-    Slots(Vec<u16>),
-}
-
-impl Question {
-    /// Returns the placement, and the other nodes that could be asked.
-    async fn ask(&self, client: &impl ClientLike, informant: &Server) -> Result<(Placement, Vec<Server>), Error> {
-        match self {
-            Self::Primary(service) => {
-                let (host, port): (String, u16) =
-                    client.custom(cmd!("SENTINEL"), vec!["get-master-addr-by-name", service]).await?;
-                Ok((vec![Some(Server::new(host, port))], Vec::new()))
-            }
-            Self::Slots(slots) => {
-                let ranges: Value = client.custom(cmd!("CLUSTER"), vec!["SLOTS"]).await?;
-                let ranges: Vec<_> =
-                    ranges.into_array().into_iter().filter_map(|range| slot_range(range, informant)).collect();
-                let owner =
-                    |slot| ranges.iter().find(|(slots, _)| slots.contains(slot)).and_then(|(_, nodes)| nodes.first());
-                let placement = slots.iter().map(|slot| owner(slot).cloned()).collect();
-                let mut nodes: Vec<_> = ranges.into_iter().flat_map(|(_, nodes)| nodes).collect();
-                nodes.sort();
-                nodes.dedup();
-                Ok((placement, nodes))
-            }
-        }
-    }
-}
-
-/// Reads `[first, last, primary, replica…]`, where a node is `[host, port, …]` and no host means the one asked.
-fn slot_range(range: Value, informant: &Server) -> Option<(std::ops::RangeInclusive<u16>, Vec<Server>)> {
-    let mut parts = range.into_array().into_iter();
-    let slots = parts.next()?.convert().ok()?..=parts.next()?.convert().ok()?;
-    let node = |node: Value| {
-        let mut parts = node.into_array().into_iter();
-        let host =
-            parts.next()?.into_string().filter(|host| !host.is_empty()).unwrap_or_else(|| informant.host.to_string());
-        Some(Server::new(host, parts.next()?.convert().ok()?))
-    };
-    Some((slots, parts.filter_map(node).collect()))
+#[derive(PartialEq)]
+enum Wake {
+    Refresh,
+    Schedule,
 }

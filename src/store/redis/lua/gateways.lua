@@ -1,13 +1,12 @@
--- Lists the gateways whose lease is alive.
---
--- KEYS  own lease, deadlines, gateways
--- ARGV  ttl, acked
--- Returns their cards
+-- Returns what each gateway whose lease is alive last said of itself.
 
-local cards = {}
-for _, id in ipairs(redis.call('HKEYS', KEYS[3])) do
-  if (tonumber(redis.call('ZSCORE', KEYS[2], id)) or 0) >= now then
-    cards[#cards + 1] = redis.call('HGET', KEYS[3], id)
+local deadlines = next_key()
+local gateways = next_key()
+
+local alive = {}
+for _, lease in ipairs(redis.call('HKEYS', gateways)) do
+  if (tonumber(redis.call('ZSCORE', deadlines, lease)) or 0) >= now then
+    alive[#alive + 1] = redis.call('HGET', gateways, lease)
   end
 end
-return cards
+return alive

@@ -1,39 +1,52 @@
--- Extends this gateway's lease in one partition, and echoes the beat.
---
--- KEYS  own lease, deadlines, gateways, unsettled, version of the bans, then the indexes
--- ARGV  ttl, acked, echo channel, lease id, beat, head start, time to stay unsettled, card
--- Returns {lapsed, ms until settled, whether a lease has run out, version of the bans}
+-- Extends the calling gateway's lease, and echoes the renewal's sequence number.
+-- Returns {lapsed, ms of recovery left, whether any lease has run out, the revocations' version, the time}.
 
-local deadlines, gateways, unsettled, bans_version = unpack(KEYS, 2, 5)
-local channel, id, beat, head_start, recovery, card = unpack(ARGV, 3, 8)
+local deadlines = next_key()
+local gateways = next_key()
+-- Exists for as long as any gateway is recovering.
+local recovery_key = next_key()
+local revocations_version = next_key()
+local echo_channel = next_arg()
+local lease = next_arg()
+local sequence = next_arg()
+local head_start = tonumber(next_arg())
+local recovery = tonumber(next_arg())
+local info = next_arg()
 
-local function anybody_alive()
+local function any_gateway_alive()
   for _, other in ipairs(redis.call('HKEYS', gateways)) do
     if (tonumber(redis.call('ZSCORE', deadlines, other)) or 0) >= now + ttl / 2 then return true end
   end
+  return false
 end
 
-local wait, lapsed = standing(), 0
-if not wait then
-  local inherited = math.max(redis.call('PTTL', unsettled), 0)
-  if acked > 0 then
-    wait, lapsed = tonumber(recovery), 1
-  else
-    wait = math.max(inherited, anybody_alive() and 0 or tonumber(head_start))
+-- Returns how long the recovery lasts.
+local function start_recovery()
+  local under_way = math.max(redis.call('PTTL', recovery_key), 0)
+  local wait = recovery
+  if acknowledged == 0 then
+    wait = math.max(under_way, any_gateway_alive() and 0 or head_start)
   end
-  if wait > inherited then redis.call('SET', unsettled, 1, 'PX', wait) end
+  if wait > under_way then redis.call('SET', recovery_key, 1, 'PX', wait) end
+  return wait
 end
+
+local wait = recovers_in()
+local lapsed = not wait and acknowledged > 0
+wait = wait or start_recovery()
 
 -- A renewal that timed out may run after a newer one.
-local newest = math.max(tonumber(beat), tonumber(redis.call('HGET', own_key, 'beat')) or 0)
-redis.call('HSET', own_key, 'beat', digits(newest), 'settles', digits(now + wait))
-redis.call('PEXPIREAT', own_key, digits(now + ttl))
-redis.call('ZADD', deadlines, digits(now + ttl), id)
-redis.call('HSET', gateways, id, card)
-for _, key in ipairs({deadlines, gateways, unpack(KEYS, 6)}) do
-  redis.call('PEXPIRE', key, KEEP)
+local newest = math.max(tonumber(sequence), tonumber(redis.call('HGET', own_lease, 'beat')) or 0)
+redis.call('HSET', own_lease, 'beat', digits(newest), 'settles', digits(now + wait))
+redis.call('PEXPIREAT', own_lease, digits(now + ttl))
+redis.call('ZADD', deadlines, digits(now + ttl), lease)
+redis.call('HSET', gateways, lease, info)
+redis.call('PEXPIRE', deadlines, KEEP_MS)
+redis.call('PEXPIRE', gateways, KEEP_MS)
+for index in next_key do
+  redis.call('PEXPIRE', index, KEEP_MS)
 end
-redis.call('SPUBLISH', channel, beat)
+redis.call('SPUBLISH', echo_channel, sequence)
 
-local due = redis.call('ZRANGE', deadlines, '-inf', '(' .. digits(now), 'BYSCORE', 'LIMIT', 0, 1)
-return {lapsed, wait, #due, tonumber(redis.call('GET', bans_version)) or 0, now}
+local expired = redis.call('ZRANGE', deadlines, '-inf', '(' .. digits(now), 'BYSCORE', 'LIMIT', 0, 1)
+return {lapsed and 1 or 0, wait, #expired, as_version(redis.call('GET', revocations_version)), now}

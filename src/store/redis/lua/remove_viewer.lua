@@ -1,0 +1,3 @@
+-- Ends a viewer's lease and entry. Returns how many entries it ended.
+
+return evict(lease_index, lease, 'closed')

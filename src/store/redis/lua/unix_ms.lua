@@ -1,0 +1,3 @@
+-- Returns the time. The key goes unused, but sends the script to the home partition wherever a proxy routes by key.
+
+return now
