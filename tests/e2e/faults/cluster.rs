@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 
 use super::rig::*;
-use crate::support::*;
+use crate::common::*;
 
 /// An audience on each primary, in the order of the nodes.
 async fn a_room_on_each_node(cluster: &Cluster, gateways: &[Gateway; 2]) -> Vec<Audience> {

@@ -1,7 +1,7 @@
 //! A single Redis fails in a way that all gateways share. Nobody may be seen to leave.
 
 use super::rig::*;
-use crate::support::*;
+use crate::common::*;
 
 async fn one_room(url: &str) -> ([Gateway; 2], Audience) {
     let gateways = gateways(url).await;

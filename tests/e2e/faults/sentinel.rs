@@ -1,7 +1,7 @@
 //! Sentinel replaces the primary. Gateways follow it, and nobody is seen to leave.
 
 use super::rig::*;
-use crate::support::*;
+use crate::common::*;
 
 #[tokio::test]
 async fn the_primary_is_killed() {

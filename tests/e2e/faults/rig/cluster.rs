@@ -1,17 +1,18 @@
-//! A Redis Cluster of three primaries, whose slots can be moved.
+//! A Redis Cluster, whose slots can be moved.
 
 use super::{Node, Port};
-use crate::support::eventually;
+use crate::common::eventually;
 
 const SLOTS: [[&str; 2]; 3] = [["0", "5460"], ["5461", "10922"], ["10923", "16383"]];
 
 pub struct Cluster {
     pub nodes: Vec<Node>,
     _files: tempfile::TempDir,
-    _bus_ports: [Port; 3],
+    _bus_ports: Vec<Port>,
 }
 
 impl Cluster {
+    /// Three primaries.
     pub async fn start() -> Self {
         let (files, bus_ports) = (tempfile::TempDir::new().unwrap(), [(); 3].map(|()| Port::reserve()));
         let mut nodes: Vec<Node> = Vec::new();
@@ -30,7 +31,23 @@ impl Cluster {
             }
             nodes.push(node);
         }
-        let cluster = Self { nodes, _files: files, _bus_ports: bus_ports };
+        let cluster = Self { nodes, _files: files, _bus_ports: bus_ports.into() };
+        cluster.whole().await;
+        cluster
+    }
+
+    /// A cluster of one node, which announces its IP address. `arguments` are further ones of `redis-server`.
+    pub async fn of_one(arguments: &str) -> Self {
+        let (files, bus) = (tempfile::TempDir::new().unwrap(), Port::reserve());
+        let file = files.path().join("nodes.conf");
+        let node = Node::start(&format!(
+            "--cluster-enabled yes --cluster-port {} --cluster-config-file {} --cluster-announce-ip 127.0.0.1 {arguments}",
+            bus.number,
+            file.display(),
+        ))
+        .await;
+        node.run(&["CLUSTER", "ADDSLOTSRANGE", "0", "16383"]).await;
+        let cluster = Self { nodes: vec![node], _files: files, _bus_ports: vec![bus] };
         cluster.whole().await;
         cluster
     }

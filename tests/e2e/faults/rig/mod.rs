@@ -1,5 +1,6 @@
 //! The things that break, and the people who look on.
 
+mod alias;
 mod audience;
 mod authority;
 mod cluster;
@@ -9,11 +10,12 @@ mod sentinel;
 mod siege;
 mod timing;
 
+pub use alias::Alias;
 pub use audience::Audience;
-pub use authority::Authority;
+pub use authority::{Authority, Certificate};
 pub use cluster::Cluster;
 pub use link::Link;
 pub use node::{Node, PASSWORD, Port};
-pub use sentinel::Sentinel;
+pub use sentinel::{SERVICE, Sentinel, SentinelNode};
 pub use siege::{Siege, limited_gateway, memory_kib, one_load_at_a_time};
 pub use timing::{DEFAULT_LEASE, Stopwatch, gateway, gateways, listening, scaled};

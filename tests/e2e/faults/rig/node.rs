@@ -4,7 +4,7 @@ use std::net::{TcpListener, UdpSocket};
 
 use fred::prelude::FromValue;
 
-use crate::support::*;
+use crate::common::*;
 
 pub const PASSWORD: &str = "a-password-for-tests";
 

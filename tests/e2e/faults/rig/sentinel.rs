@@ -5,9 +5,9 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::{Node, Port, scaled};
-use crate::support::*;
+use crate::common::*;
 
-const SERVICE: &str = "presence";
+pub const SERVICE: &str = "presence";
 
 /// How long Sentinel waits for a silent primary, as in its manual's example.
 const DOWN_AFTER: Duration = Duration::from_secs(5);
@@ -15,9 +15,7 @@ const DOWN_AFTER: Duration = Duration::from_secs(5);
 pub struct Sentinel {
     pub primary: Node,
     pub replica: Node,
-    _process: Process,
-    port: Port,
-    _folder: TempDir,
+    node: SentinelNode,
 }
 
 impl Sentinel {
@@ -26,17 +24,9 @@ impl Sentinel {
         let replica = Node::start(&format!("--replicaof 127.0.0.1 {}", primary.port())).await;
         replica.until(&["INFO", "replication"], "master_link_status:up").await;
 
-        let (port, folder) = (Port::reserve(), TempDir::new().unwrap());
-        let config = [
-            format!("bind 127.0.0.1\nport {}", port.number),
-            format!("sentinel monitor {SERVICE} 127.0.0.1 {} 1", primary.port()),
-            format!("sentinel down-after-milliseconds {SERVICE} {}", scaled(DOWN_AFTER).as_millis()),
-        ];
-        std::fs::write(folder.path().join("sentinel.conf"), config.join("\n")).unwrap();
-        let process =
-            Process::spawn(Command::new("redis-server").args(["sentinel.conf", "--sentinel"]).current_dir(&folder));
-
-        let sentinel = Self { primary, replica, _process: process, port, _folder: folder };
+        let down_after = format!("--sentinel down-after-milliseconds {SERVICE} {}", scaled(DOWN_AFTER).as_millis());
+        let node = SentinelNode::start(primary.port(), &down_after).await;
+        let sentinel = Self { primary, replica, node };
         eventually("Sentinel to know the replica", async || {
             let replicas = sentinel.ask::<Vec<Vec<String>>>("REPLICAS").await.unwrap_or_default().concat();
             replicas.windows(2).any(|pair| pair == ["master-link-status", "ok"])
@@ -46,7 +36,7 @@ impl Sentinel {
     }
 
     pub fn url(&self) -> String {
-        format!("redis-sentinel://127.0.0.1:{}?sentinelServiceName={SERVICE}", self.port.number)
+        format!("redis-sentinel://127.0.0.1:{}?sentinelServiceName={SERVICE}", self.node.port())
     }
 
     pub async fn fail_over(&self) {
@@ -60,6 +50,30 @@ impl Sentinel {
     }
 
     async fn ask<T: fred::prelude::FromValue>(&self, question: &str) -> Option<T> {
-        redis_call(&format!("redis://127.0.0.1:{}", self.port.number), &["SENTINEL", question, SERVICE]).await.ok()
+        redis_call(&format!("redis://127.0.0.1:{}", self.node.port()), &["SENTINEL", question, SERVICE]).await.ok()
+    }
+}
+
+/// One Sentinel process.
+pub struct SentinelNode {
+    _process: Process,
+    port: Port,
+    _folder: TempDir,
+}
+
+impl SentinelNode {
+    /// Monitors the primary on this port. `arguments` are those of `redis-server`, separated by spaces.
+    pub async fn start(primary: u16, arguments: &str) -> Self {
+        let (port, folder) = (Port::reserve(), TempDir::new().unwrap());
+        let own = format!("bind 127.0.0.1\nport {}\nsentinel monitor {SERVICE} 127.0.0.1 {primary} 1", port.number);
+        std::fs::write(folder.path().join("sentinel.conf"), format!("{own} {arguments}").replace(" --", "\n")).unwrap();
+        let process =
+            Process::spawn(Command::new("redis-server").args(["sentinel.conf", "--sentinel"]).current_dir(&folder));
+        eventually("Sentinel to start", async || process.stdout().contains("+monitor")).await;
+        Self { _process: process, port, _folder: folder }
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port.number
     }
 }
