@@ -70,7 +70,7 @@ impl Entry {
     }
 
     /// The epoch of a resume. It follows the store's clock, so the later of two resumes wins even between gateways
-    /// that cannot hear each other. It leaves a gap for the old owner, who adds one to undo an expiry.
+    /// that cannot reach each other. It leaves a gap for the old owner, who adds one to undo an expiry.
     pub fn epoch_after(owner_epoch: u64, unix_ms: u64) -> u64 {
         owner_epoch.saturating_add(1000).max(unix_ms.saturating_mul(1000))
     }

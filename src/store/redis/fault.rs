@@ -68,8 +68,8 @@ impl Fault {
         }
         self.with_advice(match endpoint.tls {
             Some(_) => {
-                "If that port does not speak TLS, write `redis` for `rediss` in PRESENCE_REDIS_URL. If it wants a client \
-                 certificate, set PRESENCE_REDIS_CERT_FILE and PRESENCE_REDIS_KEY_FILE"
+                "If that port does not speak TLS, write `redis` for `rediss` in PRESENCE_REDIS_URL. If it wants a \
+                 client certificate, set PRESENCE_REDIS_CERT_FILE and PRESENCE_REDIS_KEY_FILE"
             }
             None => "If that port speaks TLS, write `rediss` for `redis` in PRESENCE_REDIS_URL",
         })
@@ -100,9 +100,14 @@ impl From<Fault> for store::Error {
     }
 }
 
+/// Whether fred dropped the command because its connection was ending. Such an error does not say why it ended.
+pub fn is_abandoned(error: &Error) -> bool {
+    error.is_canceled() || error.details() == "channel closed"
+}
+
 fn is_transport(error: &Error) -> bool {
-    use ErrorKind::{Canceled, IO, Protocol, Routing, Timeout, Tls};
-    matches!(error.kind(), IO | Tls | Timeout | Canceled | Protocol | Routing)
+    use ErrorKind::{IO, Protocol, Routing, Timeout, Tls};
+    is_abandoned(error) || matches!(error.kind(), IO | Tls | Timeout | Protocol | Routing)
 }
 
 /// fred passes on the errors of rustls only as text.
@@ -129,15 +134,15 @@ fn reply_advice(code: &str, cause: &str, server: ServerKind) -> Option<&'static 
     let says = |words| cause.to_lowercase().contains(words);
     Some(match code {
         "NOAUTH" | "WRONGPASS" if is_sentinel => {
-            "Give Sentinel's own password, percent-encoded, as `sentinelPassword` in PRESENCE_REDIS_URL, and any user as \
-             `sentinelUsername`"
+            "Give Sentinel's own password, percent-encoded, as `sentinelPassword` in PRESENCE_REDIS_URL, and any user \
+             as `sentinelUsername`"
         }
         "NOAUTH" => "Put the password in PRESENCE_REDIS_URL, as in `redis://user:password@host`",
         "WRONGPASS" => "Check the user and password in PRESENCE_REDIS_URL, and percent-encode the password: % is %25",
         "NOPERM" if is_sentinel => "Allow Sentinel's user `+ping +sentinel|get-master-addr-by-name`",
         "NOPERM" => PERMIT,
         "OOM" => "Redis is out of memory: raise its `maxmemory`, or free some",
-        "MISCONF" => "Redis cannot save to disk: mend that, or turn persistence off, since presence needs none",
+        "MISCONF" => "Redis cannot save to disk: fix that, or turn persistence off, since presence needs none",
         "READONLY" | "MASTERDOWN" => {
             "This is a replica: unless a failover is under way, point PRESENCE_REDIS_URL at the primary"
         }
@@ -152,8 +157,8 @@ fn reply_advice(code: &str, cause: &str, server: ServerKind) -> Option<&'static 
             "This is not a Sentinel: name one in PRESENCE_REDIS_URL, or start that with `redis://` or `rediss://`"
         }
         "ERR" if says("unknown command") || says("unknown redis command") => {
-            "Use Redis 7 or later, or Valkey, with none of the commands in docs/redis.md disabled. If this is a Sentinel, \
-             start PRESENCE_REDIS_URL with `redis-sentinel://`"
+            "Use Redis 7 or later, or Valkey, with none of the commands in docs/redis.md disabled. If this is a \
+             Sentinel, start PRESENCE_REDIS_URL with `redis-sentinel://`"
         }
         _ => return None,
     })

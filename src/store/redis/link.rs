@@ -6,7 +6,7 @@
 use super::{
     connection::Connection,
     endpoint::Endpoint,
-    fault::{Fault, FaultKind},
+    fault::{Fault, FaultKind, is_abandoned},
     fault_log::FaultLog,
     health::Health,
     scripts::Script,
@@ -106,8 +106,8 @@ impl Link {
     async fn call<T>(&self, op: &str, command: impl Future<Output = FredResult<T>>) -> std::result::Result<T, Fault> {
         let answer = async {
             match command.await {
-                // The connection is ending, and the link's task is about to learn why.
-                Err(error) if error.is_canceled() => pending().await,
+                // The link's task is about to learn why, and close the link with that cause.
+                Err(error) if is_abandoned(&error) => pending().await,
                 answer => answer.map_err(|error| Fault::diagnose(&error, self.health.endpoint())),
             }
         };

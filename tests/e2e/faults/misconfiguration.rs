@@ -23,7 +23,7 @@ fn sentinel_url(credentials: &str, sentinel: &SentinelNode, parameters: &str) ->
 #[tokio::test]
 async fn a_missing_command_names_the_version_needed() {
     for command in ["SSUBSCRIBE", "SPUBLISH", "EVALSHA", "AUTH"] {
-        let redis = Node::start(&format!("--requirepass {PASSWORD} --rename-command {command} hidden")).await;
+        let redis = Node::start(&format!("--rename-command {command} hidden")).await;
         is_told(&url(&format!("redis://:{PASSWORD}@"), redis.port()), "Redis 7 or later").await;
     }
 }

@@ -20,7 +20,9 @@ local accepted = {}
 local function parse_entry(line)
   local id, epoch, revision, lease, user = (line or ''):match('^+\t(%w+)\t(%d+)\t(%d+)\t([^\t]+)\t([^\t]+)\t')
   if not id then return nil end
-  return {id = id, owner_epoch = tonumber(epoch), revision = tonumber(revision), lease = lease, user = user, line = line}
+  return {
+    id = id, owner_epoch = tonumber(epoch), revision = tonumber(revision), lease = lease, user = user, line = line,
+  }
 end
 
 local function parse_tombstone(line)
