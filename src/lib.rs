@@ -8,8 +8,9 @@
 //! - [`hub`]: the rooms open here, run against the store and the clock
 //! - [`store`]: what gateways share, in Redis or in memory
 //! - [`room`]: one room's logic, with no I/O
-//! - [`auth`]: tokens, keys, roles and bans
-//! - [`metrics`]
+//! - [`model`]: the records that rooms and stores exchange
+//! - [`auth`]: tokens, keys and roles
+//! - [`metrics`], [`quota`] and [`tasks`]: small tools that several of the above use
 //! - [`protocol`]: the types on the wire
 //!
 //! The library exists for the binary and its tests. Its interface may change in any release.

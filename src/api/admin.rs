@@ -3,7 +3,7 @@
 use super::{
     Shared,
     extract::{Ids, Params, json},
-    paging::{Paging, page_of_rooms},
+    paging::Paging,
     path::{InRoom, OfUser},
     problem::{Problem, Result},
 };
@@ -45,7 +45,7 @@ struct RoomSize {
 
 impl RoomSize {
     fn of(room: RoomId, roster: &RosterSnapshot) -> Self {
-        Self { room, users: roster.list(&Filter::default()).len(), connections: roster.entries().len() }
+        Self { room, users: roster.list(&Filter::default()).count(), connections: roster.entries().len() }
     }
 }
 
@@ -59,7 +59,7 @@ pub async fn list_rooms(
 ) -> Result<Response> {
     tracing::info!(target: "audit", call = "list_rooms", prefix, "admin");
     let scope = Scope::Prefix(prefix.as_deref().unwrap_or_default());
-    let page = page_of_rooms(&api.hub, scope, &paging).await?;
+    let page = api.hub.queries().rooms(scope, paging.after_key(), paging.limit()).await?;
     let rooms = page.items.into_iter().map(|(room, roster)| RoomSize::of(room, &roster)).collect();
     json(&Rooms { rooms, next: page.next })
 }
@@ -89,9 +89,9 @@ pub async fn inspect_room(
     Params(paging): Params<Paging<PageCursor<ConnId>>>,
 ) -> Result<Response> {
     tracing::info!(target: "audit", call = "inspect_room", room = room.as_str(), "admin");
-    let roster = api.hub.census(&room).await?;
+    let roster = api.hub.queries().roster(&room).await?;
     let steps = api.hub.settings().room.steps;
-    let step = steps.next(api.hub.step(&room), roster.entries().len());
+    let step = steps.next(api.hub.rooms().step(&room), roster.size());
     let page = paging.page(roster.entries().iter().collect(), |entry| entry.id);
     json(&RoomDetail {
         size: RoomSize::of(room, &roster),
@@ -117,7 +117,7 @@ struct Gateways {
     responses((status = 200, description = "The gateways whose lease is alive.", body = Gateways)))]
 pub async fn list_gateways(api: Shared, Params(paging): Params<Paging<PageCursor<String>>>) -> Result<Response> {
     tracing::info!(target: "audit", call = "list_gateways", "admin");
-    let page = paging.page(api.hub.gateways().await?, |gateway| gateway.id.clone());
+    let page = paging.page(api.hub.queries().gateways().await?, |gateway| gateway.id.clone());
     json(&Gateways { gateways: page.items, next: page.next })
 }
 
@@ -147,6 +147,6 @@ pub async fn kick_user(
     };
     let room = kick.room.as_ref().map(Pattern::as_str);
     tracing::info!(target: "audit", call = "kick_user", user = user.as_str(), room, revoke, "admin");
-    api.hub.kick(&user, kick.room, Duration::from_secs(revoke)).await?;
+    api.hub.writes().kick(&user, kick.room, Duration::from_secs(revoke)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

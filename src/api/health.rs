@@ -22,10 +22,10 @@ pub async fn check_health(api: Shared) -> Result<&'static str> {
 /// It should from when it can write to the store and hear from it, until it drains or has long been degraded.
 #[utoipa::path(get, path = "/readyz", tag = "health", responses((status = 200, description = "It should.", body = String)))]
 pub async fn check_readiness(api: Shared) -> Result<&'static str> {
-    api.hub.readiness().map(|()| "ok\n").map_err(Problem::unavailable)
+    api.hub.readiness().check().map(|()| "ok\n").map_err(Problem::unavailable)
 }
 
 pub async fn metrics(api: Shared) -> Result<impl IntoResponse> {
-    METRICS.ready.set(api.hub.readiness().is_ok().into());
+    METRICS.ready.set(api.hub.readiness().check().is_ok().into());
     Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], METRICS.render().map_err(Problem::unavailable)?))
 }

@@ -1,14 +1,7 @@
 //! `limit` and `after`, which every list takes.
 
-use super::problem::Result;
-use crate::{
-    hub::Hub,
-    protocol::{Limit, Page, PageCursor, RoomId},
-    room::RosterSnapshot,
-    store::Scope,
-};
+use crate::protocol::{Limit, Page, PageCursor};
 use serde::Deserialize;
-use std::sync::Arc;
 use utoipa::{IntoParams, PartialSchema};
 
 #[derive(Deserialize, IntoParams)]
@@ -39,17 +32,7 @@ impl<K: Ord> Paging<PageCursor<K>> {
         Page::of(items, key, self.after_key(), self.limit().0)
     }
 
-    fn after_key(&self) -> Option<&K> {
+    pub fn after_key(&self) -> Option<&K> {
         self.after.as_ref().map(|PageCursor(key)| key)
     }
-}
-
-/// The page that was asked for, of the occupied rooms in `scope`. The store reads no more than that.
-pub async fn page_of_rooms(
-    hub: &Hub,
-    scope: Scope<'_>,
-    paging: &Paging<PageCursor<RoomId>>,
-) -> Result<Page<(RoomId, Arc<RosterSnapshot>), RoomId>> {
-    let page = hub.rooms(scope, paging.after_key(), paging.limit().0).await?;
-    Ok(Page { items: page.rooms, next: page.next.map(PageCursor) })
 }

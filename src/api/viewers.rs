@@ -3,12 +3,12 @@
 use super::{
     Shared,
     extract::{Body, Ids, Params, json},
-    paging::{Paging, page_of_rooms},
+    paging::Paging,
     path::{InRoom, OfUser},
     problem::{Problem, Result},
 };
 use crate::{
-    protocol::{Filter, Limit, PageCursor, Rank, RoomId, Status, Text, Timestamp, UserId, Viewer, Viewers},
+    protocol::{Filter, Limit, PageCursor, ViewerCursor, RoomId, Status, Text, Timestamp, UserId, Viewer, Viewers},
     room::Query,
     store::Scope,
 };
@@ -44,18 +44,18 @@ impl Filters {
 /// List a room's viewers
 ///
 /// An unknown room is an empty one.
-#[utoipa::path(get, path = "/v1/rooms/{room}/viewers", tag = "viewers", params(InRoom, Filters, Paging<Rank>),
+#[utoipa::path(get, path = "/v1/rooms/{room}/viewers", tag = "viewers", params(InRoom, Filters, Paging<ViewerCursor>),
     responses((status = 200, description = "The viewers.", body = Viewers)))]
 pub async fn list_viewers(
     api: Shared,
     Ids(InRoom { room }): Ids<InRoom>,
     Params(filters): Params<Filters>,
-    Params(paging): Params<Paging<Rank>>,
+    Params(paging): Params<Paging<ViewerCursor>>,
 ) -> Result<Response> {
     let (filter, exclude) = filters.split();
-    let list = api.hub.census(&room).await?.list(&filter);
+    let list = api.hub.queries().roster(&room).await?.list(&filter);
     let query = Query { exclude: [exclude.as_ref(), None], after: paging.after(), limit: paging.limit() };
-    json(&query.page(&room, &list))
+    json(&list.page(&room, query))
 }
 
 /// Get one viewer
@@ -67,7 +67,7 @@ pub async fn get_viewer(
     Params(filters): Params<Filters>,
 ) -> Result<Response> {
     let (filter, exclude) = filters.split();
-    let list = api.hub.census(&room).await?.list(&filter);
+    let list = api.hub.queries().roster(&room).await?.list(&filter);
     match list.get(&user) {
         Some(viewer) if exclude.as_ref() != Some(&user) => json(viewer),
         _ => Err(Problem::new(StatusCode::NOT_FOUND, "the user is not viewing this room, after the filters")),
@@ -107,10 +107,10 @@ pub async fn query_viewers(api: Shared, Body(body): Body<ViewersQuery>) -> Resul
         return Err(Problem::bad_request(format_args!("rooms: holds more than {} rooms", api.settings.max_rooms)));
     }
     let filter = Filter { viewing, activity, status };
-    let rosters = api.hub.censuses(rooms).await?;
+    let rosters = api.hub.queries().rosters(rooms).await?;
     let lists: Vec<_> = rosters.iter().map(|(room, roster)| (room, roster.list(&filter))).collect();
     let query = Query { exclude: [exclude.as_ref(), None], after: None, limit: limit.unwrap_or(Limit::FACES) };
-    json(&ViewersByRoom { rooms: lists.iter().map(|(room, list)| (*room, query.page(room, list))).collect() })
+    json(&ViewersByRoom { rooms: lists.iter().map(|(room, list)| (*room, list.page(room, query))).collect() })
 }
 
 #[derive(Serialize, ToSchema)]
@@ -141,10 +141,10 @@ pub async fn list_user_rooms(
     Ids(OfUser { user }): Ids<OfUser>,
     Params(paging): Params<Paging<PageCursor<RoomId>>>,
 ) -> Result<Response> {
-    let page = page_of_rooms(&api.hub, Scope::User(&user), &paging).await?;
+    let page = api.hub.queries().rooms(Scope::User(&user), paging.after_key(), paging.limit()).await?;
     let rooms = page.items.into_iter().filter_map(|(room, roster)| {
         let Viewer { status, viewing, activity, since, .. } =
-            roster.list(&Filter::default()).get(&user)?.viewer.clone();
+            Viewer::clone(roster.list(&Filter::default()).get(&user)?);
         Some(UserRoom { room, status, viewing, activity, since })
     });
     json(&UserRooms { rooms: rooms.collect(), next: page.next })

@@ -50,7 +50,7 @@ pub async fn put_viewer(
         status.unwrap_or_default().settable().map_err(|fault| Problem::bad_request(format_args!("status: {fault}")))?;
     let profile = Profile::lenient([name, avatar, color], info);
     let state = State { status, viewing, activity, ..State::default() };
-    api.hub.hold(&room, &user, profile, state, Duration::from_secs(ttl.into())).await?;
+    api.hub.writes().put_viewer(&room, &user, profile, state, Duration::from_secs(ttl.into())).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -60,7 +60,7 @@ pub async fn put_viewer(
 #[utoipa::path(delete, path = "/v1/rooms/{room}/viewers/{user}", tag = "viewers", params(InRoom, OfUser),
     responses((status = 204, description = "The viewer has left, or was not there.")))]
 pub async fn delete_viewer(api: Shared, Ids((room, user)): Ids<(RoomId, UserId)>) -> Result<StatusCode> {
-    api.hub.release(&room, &user).await?;
+    api.hub.writes().remove_viewer(&room, &user).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -74,6 +74,6 @@ pub async fn send_event(
     Ids(InRoom { room }): Ids<InRoom>,
     Body(event): Body<Event>,
 ) -> Result<StatusCode> {
-    api.hub.announce(&room, event).await?;
+    api.hub.writes().send_event(&room, event).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -4,7 +4,7 @@ use crate::{
     api::{self, Api, Descriptors, Server},
     config::{Config, Flags},
     gateway::Gateway,
-    hub::{Hub, World},
+    hub::{Environment, Hub, system_unix_ms},
     store::{memory::Memory, redis::Redis},
     tasks::Tasks,
 };
@@ -45,14 +45,13 @@ impl Service {
         let metrics_address = metrics_listener.local_addr()?;
 
         let store_name = if config.redis.is_some() { "redis" } else { "memory" };
-        let world = World::real();
-        let hub = Hub::start(config.hub, world, |store_config| match config.redis {
+        let hub = Hub::start(config.hub, Environment::real(), tasks.clone(), |store_config| match config.redis {
             Some(settings) => Redis::connect(settings, store_config),
-            None => Memory::new(MEMORY_PARTITIONS, world.wall).connect(store_config),
+            None => Memory::new(MEMORY_PARTITIONS, system_unix_ms).connect(store_config),
         });
         let gateway = Gateway::start(config.gateway, hub.clone(), &tasks);
         tokio::select! {
-            () = hub.first_contact() => {}
+            () = hub.readiness().first_contact() => {}
             panic = tasks.supervise() => return Err(panic.into()),
         }
 
@@ -83,7 +82,7 @@ impl Service {
     /// Serves on unready for `delay`, closes the sockets, and finishes the requests under way.
     pub async fn drain(&self, delay: Duration, for_sockets: Duration, for_requests: Duration) {
         tracing::info!("draining");
-        self.hub.start_draining();
+        self.hub.readiness().start_draining();
         self.server.start_draining();
         sleep(delay).await;
         let sockets_done = timeout(for_sockets, self.gateway.drain(for_sockets)).await.is_ok();

@@ -10,10 +10,13 @@ pub use secrets::keys;
 use crate::{
     api,
     auth::{Grants, Keys, Verifier},
-    gateway, hub, quota, room, store,
+    gateway, hub, model::LeaseTiming, quota, room, store,
 };
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::{sync::Arc, time::Duration};
+
+/// Enough to keep a distant Redis busy, and few enough that a call behind them waits only milliseconds.
+const CONCURRENT_LOADS: usize = 128;
 
 pub struct Config {
     pub hub: hub::Settings,
@@ -133,15 +136,26 @@ fn hub(flags: &Flags, shared: bool) -> hub::Settings {
         max_tick_event_bytes: flags.max_tick_event_bytes,
         heartbeat: flags.heartbeat,
         grace: flags.grace,
-        lease: flags.lease,
+        lease: LeaseTiming::new(flags.lease),
         tombstone: flags.tombstone,
+        shared,
     };
     hub::Settings {
         room: Arc::new(room),
         watch_interval: flags.watch_interval,
         unready_after: flags.unready_after,
-        shared,
+        concurrent_loads: CONCURRENT_LOADS,
+        watched_rooms: quota::Limits {
+            total: flags.max_watched_rooms,
+            guests: flags.max_guest_watched_rooms,
+            user: flags.max_user_watched_rooms,
+        },
+        entries_in_grace: socket_limits(flags),
     }
+}
+
+fn socket_limits(flags: &Flags) -> quota::Limits {
+    quota::Limits { total: flags.max_sockets, guests: flags.max_guests, user: flags.max_user_sockets }
 }
 
 fn gateway(flags: &Flags, verifier: Verifier) -> Result<gateway::Settings> {
@@ -162,7 +176,7 @@ fn gateway(flags: &Flags, verifier: Verifier) -> Result<gateway::Settings> {
             timeout: flags.timeout,
             rate,
         },
-        sockets: quota::Limits { total: flags.max_sockets, guests: flags.max_guests, user: flags.max_user_sockets },
+        sockets: socket_limits(flags),
         max_message_bytes: flags.max_message_bytes,
         max_watch_bytes: flags.max_watch_bytes,
         max_watch_rooms: flags.max_watch_rooms,

@@ -55,8 +55,8 @@ impl Admission {
     }
 
     pub fn verify(&self, token: &str) -> Result<Credentials, Denial> {
-        let wall = self.hub.wall();
-        Ok(Credentials::of_token(self.policy.verifier.verify(token, wall)?, wall, now()))
+        let unix_ms = self.hub.unix_ms();
+        Ok(Credentials::of_token(self.policy.verifier.verify(token, unix_ms)?, unix_ms, now()))
     }
 
     /// A token that does not name the room has what a guest has.
@@ -66,8 +66,8 @@ impl Admission {
 
     /// `room` is `None` for a watch socket as a whole.
     pub fn is_revoked(&self, identity: &Identity, room: Option<&RoomId>) -> bool {
-        self.hub.bans().any(&identity.user, |revocation| {
-            revocation.covers(room) && revocation.revokes(identity.issued_at, self.hub.wall())
+        self.hub.revocations().any(&identity.user, |revocation| {
+            revocation.covers(room) && revocation.revokes(identity.issued_at, self.hub.unix_ms())
         })
     }
 
@@ -75,8 +75,8 @@ impl Admission {
     pub fn is_kicked_since(&self, since: Instant, user: &UserId, room: Option<&RoomId>) -> bool {
         // Converted only now, because the hub's clock may have been corrected since then.
         let millis_ago = now().saturating_duration_since(since).as_micros().div_ceil(1000) as u64;
-        let since = self.hub.wall().saturating_sub(millis_ago);
-        self.hub.bans().any(user, |revocation| revocation.covers(room) && since <= revocation.at)
+        let since = self.hub.unix_ms().saturating_sub(millis_ago);
+        self.hub.revocations().any(user, |revocation| revocation.covers(room) && since <= revocation.at)
     }
 }
 

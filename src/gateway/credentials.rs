@@ -19,11 +19,11 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    /// `wall` is the same moment as `now`, in milliseconds since 1970.
-    pub fn of_token(identity: Identity, wall: u64, now: Instant) -> Self {
+    /// `unix_ms` is the same moment as `now`, in milliseconds since 1970.
+    pub fn of_token(identity: Identity, unix_ms: u64, now: Instant) -> Self {
         let time_left = |margin: Duration| {
             let end = Duration::from_millis(identity.expires_at?) + margin;
-            Some(end.saturating_sub(Duration::from_millis(wall)).min(LONGEST_LIFE))
+            Some(end.saturating_sub(Duration::from_millis(unix_ms)).min(LONGEST_LIFE))
         };
         let warn_at = time_left(Duration::ZERO).map(|life| now + life - WARNING.min(life / 2));
         let expires_at = time_left(LEEWAY).map(|life| now + life);
@@ -76,10 +76,10 @@ mod tests {
 
     #[test]
     fn the_warning_comes_with_thirty_seconds_left_or_half_of_a_shorter_life() {
-        let (wall, now) = (1_800_000_000_000, Instant::now());
+        let (unix_ms, now) = (1_800_000_000_000, Instant::now());
         let times = [3600, 60, 10, u64::MAX / 2000].map(|life| {
-            let identity = Identity { expires_at: Some(wall + life * 1000), ..Identity::guest(UserId::guest("key")) };
-            let credentials = Credentials::of_token(identity, wall, now);
+            let identity = Identity { expires_at: Some(unix_ms + life * 1000), ..Identity::guest(UserId::guest("key")) };
+            let credentials = Credentials::of_token(identity, unix_ms, now);
             [credentials.warn_at, credentials.expires_at].map(|time| (time.unwrap() - now).as_secs())
         });
         let longest = LONGEST_LIFE.as_secs();

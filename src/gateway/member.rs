@@ -13,6 +13,10 @@ use crate::{
     protocol::{Close, Code, Filter, Join, Message, Reason, Refusal, Role, RoomId, RosterRequest, ServerEvent},
     room::{Arrival, Query},
 };
+use std::time::Duration;
+
+/// Browsers close with 1001 when a page is about to go, but also when it stays: Firefox does so to start a download.
+const GOING_AWAY_GRACE: Duration = Duration::from_secs(3);
 
 pub async fn serve(gateway: &Gateway, socket: &mut Socket, origin: Origin, room: Result<RoomId, String>) -> End {
     // Boxed, so that what joining needs is not carried for the socket's whole life.
@@ -25,19 +29,19 @@ pub async fn serve(gateway: &Gateway, socket: &mut Socket, origin: Origin, room:
             break end;
         }
     };
-    member.membership.leave(leave_reason(&end));
+    leave(member.membership, &end);
     end
 }
 
-/// How the others see the entry leave. With `None` it keeps its place for the grace.
-fn leave_reason(end: &End) -> Option<Reason> {
+fn leave(membership: Membership, end: &End) {
     match end {
-        End::ByClient(None | Some(1000 | 1001)) => Some(Reason::Closed),
-        End::Kicked => Some(Reason::Kicked),
-        // A lost role has the same close code as a kick.
-        End::ByServer(Close::Forbidden, _) => Some(Reason::Closed),
-        End::ByServer(code, _) => code.reason(),
-        End::ByClient(_) | End::Evicted | End::Lost => None,
+        End::ByClient(None | Some(1000)) => membership.leave(Reason::Closed),
+        End::ByClient(Some(1001)) => membership.leave_after(GOING_AWAY_GRACE, Reason::Closed),
+        End::Kicked => membership.leave(Reason::Kicked),
+        End::ByServer(Close::Forbidden | Close::TooLarge | Close::Flooding, _) => membership.leave(Reason::Closed),
+        End::ByServer(Close::TimedOut, _) => membership.leave(Reason::Timeout),
+        // The entry keeps its place for the whole grace.
+        End::ByClient(_) | End::ByServer(..) | End::Evicted | End::Lost => drop(membership),
     }
 }
 
@@ -64,7 +68,7 @@ impl<'a> Member<'a> {
         let role = member_role(&gateway.admission, credentials.identity(), &room)?;
         let mut session = pending.admit(&gateway.admission, credentials, Some(room.clone()))?;
 
-        let pending_join = gateway.hub.enter(&room, resume.is_some()).await;
+        let pending_join = gateway.hub.rooms().prepare_join(&room, session.user(), resume.as_deref()).await;
         // A guest who sends no key would be somebody new, so `resume` alone says who they were.
         if is_keyless_guest
             && let Some(earlier) = resume.as_ref().and_then(|resume| pending_join.resumable(resume))
@@ -74,15 +78,15 @@ impl<'a> Member<'a> {
         }
         // A revocation may have arrived while the room was loading.
         session.check_not_revoked()?;
-        let (membership, not_allowed) = pending_join.join(Arrival {
+        let arrival = Arrival {
             user: session.user().clone(),
             profile: session.take_profile(),
             role,
             resume,
             secret: random_secret().into(),
             patch,
-            outlet: session.socket().writer().clone(),
-        });
+        };
+        let (membership, not_allowed) = pending_join.join(arrival, session.socket().writer().clone());
 
         // Nothing may be sent ahead of the snapshot, which the room writes.
         session.socket().first_frame_sent().await;
@@ -113,7 +117,7 @@ impl<'a> Member<'a> {
         let now = self.session.socket().now();
         match message {
             Message::Patch(patch) => self.membership.update(patch, now)?,
-            Message::Event(event) => self.membership.relay(event, now)?,
+            Message::Event(event) => self.membership.send_event(event, now)?,
             Message::Pong => self.membership.pong(now),
             Message::Roster(request) => self.send_roster(&request),
             _ => return Err(Refusal::field(Code::Invalid, "t", "has no place in a room that is joined")),
@@ -122,9 +126,9 @@ impl<'a> Member<'a> {
     }
 
     fn send_roster(&mut self, request: &RosterRequest) {
-        let list = self.membership.census().list(&Filter::default());
+        let list = self.membership.roster().list(&Filter::default());
         let query = Query { exclude: [None; 2], after: request.after.as_ref(), limit: request.limit };
-        let page = query.page(self.membership.room(), &list);
+        let page = list.page(self.membership.room(), query);
         self.session.socket().send(&ServerEvent::Roster { viewers: page.viewers, next: page.next });
     }
 

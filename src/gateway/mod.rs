@@ -48,12 +48,12 @@ pub struct Gateway {
 
 impl Gateway {
     pub fn start(settings: Settings, hub: Arc<Hub>, tasks: &Tasks) -> Arc<Self> {
-        let revoked_users = hub.bans().subscribe();
+        let revoked_users = hub.revocations().subscribe();
         let gateway = Arc::new(Self {
             admission: Admission::new(settings.policy, hub.clone()),
+            registry: Registry::new(settings.sockets, hub.clone()),
             hub,
             tasks: tasks.clone(),
-            registry: Registry::new(settings.sockets),
             timing: Arc::new(settings.timing),
             max_message_bytes: settings.max_message_bytes,
             max_watch_bytes: settings.max_watch_bytes,
@@ -95,10 +95,10 @@ impl Gateway {
     /// before `within` unless the store is slow.
     pub async fn drain(&self, within: Duration) {
         self.registry.close_all(within * 7 / 10).await;
-        while !(self.registry.is_empty() && self.hub.is_written()) {
+        while !(self.registry.is_empty() && self.hub.rooms().is_written()) {
             sleep(DRAIN_POLL_INTERVAL).await;
         }
-        self.hub.renew_for_the_last_time().await;
+        self.hub.renew_lease().await;
         // Exiting with a client's bytes unread would reset its connection, perhaps ahead of the close frame.
         sleep((within / 10).min(Duration::from_millis(200))).await;
     }

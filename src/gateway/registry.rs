@@ -2,6 +2,7 @@
 
 use super::transport::{End, Writer};
 use crate::{
+    hub::Hub,
     metrics::METRICS,
     protocol::{Close, UserId},
     quota::{Claim, Exceeded, Limits, Quota},
@@ -18,6 +19,7 @@ use tokio::{
 const LONGEST_CLOSE_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Registry {
+    hub: Arc<Hub>,
     quota: Arc<Quota>,
     sockets: Mutex<Sockets>,
 }
@@ -40,10 +42,10 @@ pub struct SocketPermit<'a> {
 
 impl Registry {
     /// Guests never get more than half of the sockets, however few there are.
-    pub fn new(limits: Limits) -> Self {
+    pub fn new(limits: Limits, hub: Arc<Hub>) -> Self {
         METRICS.max_connections.set(limits.total as i64);
         let guests = limits.guests.min(limits.total / 2);
-        Self { quota: Quota::new(Limits { guests, ..limits }), sockets: Mutex::default() }
+        Self { hub, quota: Quota::new(Limits { guests, ..limits }), sockets: Mutex::default() }
     }
 
     pub fn register(&self, writer: Arc<Writer>) -> Result<SocketPermit<'_>, End> {
@@ -51,7 +53,7 @@ impl Registry {
         if sockets.draining {
             return Err(restarting());
         }
-        METRICS.connections.inc();
+        self.hub.counts().connections().add(1);
         Ok(SocketPermit { registry: self, key: sockets.all.insert(writer), user: None })
     }
 
@@ -125,6 +127,6 @@ impl Drop for SocketPermit<'_> {
     fn drop(&mut self) {
         self.unassign();
         self.registry.sockets.lock().all.remove(self.key);
-        METRICS.connections.dec();
+        self.registry.hub.counts().connections().add(-1);
     }
 }

@@ -1,198 +1,219 @@
-//! The rooms open on this gateway, run against the store and the clock.
+//! Runs this gateway's rooms against the store and the clock.
 //!
-//! Sockets come in through a [`Door`] or a [`Watch`], and backends through `queries` and `backend`. Each open room
-//! has one task (`open_room`) that keeps its replica true (`replica`). Each partition has one that renews the lease
-//! (`lease`), one for `chores` such as sweeping, and one that batches reads (`reader`).
+//! | Part | Serves | With |
+//! |---|---|---|
+//! | [`OpenRooms`] | Sockets, which join and watch | A task for each open room, which keeps it in step with the store |
+//! | [`Queries`] | Backends, which ask | A task for each partition, which batches reads |
+//! | [`Writes`] | Backends, which put viewers, send events and kick | |
+//! | `maintenance` | The gateway itself | Tasks that renew its lease, sweep, and look for what was missed |
 
-mod alarm;
-mod backend;
-mod bans;
-mod chores;
-mod lease;
-mod open_room;
+mod audit;
+mod clock;
+mod counts;
+mod health;
+mod maintenance;
+mod partition;
 mod queries;
 mod reader;
-mod replica;
-mod seat;
-mod watch;
+mod readiness;
+mod revocations;
+mod rooms;
+mod writes;
 
-pub use backend::Rejected;
-pub use bans::Bans;
-pub use queries::Page;
-pub use seat::{Membership, PendingJoin};
-pub use watch::{ChangedRooms, Watch};
+pub use clock::now;
+pub use counts::Counts;
+pub use queries::Queries;
+pub use readiness::Readiness;
+pub use revocations::RevocationList;
+pub use rooms::{ChangedRooms, Delivery, Membership, OpenRooms, Outlet, Outlets, PendingJoin, Watch};
+pub use writes::{Rejected, Writes};
 
 use crate::{
     model::Lease,
-    protocol::RoomId,
-    room::{self, Budget},
-    store::{Store, StoreConfig, StoreEvent},
+    quota::{Limits, Quota},
+    room,
+    store::{GatewayInfo, Store, StoreConfig, StoreEvent},
+    tasks::Tasks,
 };
-use indexmap::IndexMap;
-use open_room::OpenRoom;
-use parking_lot::{Mutex, RwLock};
+use clock::Clock;
+use parking_lot::Mutex;
+use partition::PartitionSet;
 use std::{
-    sync::{
-        Arc, Weak,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
-    },
-    time::{Duration, Instant, SystemTime},
+    sync::{Arc, Weak},
+    time::{Duration, SystemTime},
 };
-use tokio::sync::Semaphore;
-
-/// Repairs under way at once in a partition. After an outage the rest wait their turn, and none times out in a queue.
-const MAX_REPAIRS: usize = 128;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub room: Arc<room::Settings>,
     pub watch_interval: Duration,
     pub unready_after: Duration,
-    /// Whether other gateways may use the same store.
-    pub shared: bool,
+    /// Rooms that are loaded from one partition at once, for members and again for watchers.
+    pub concurrent_loads: usize,
+    /// Distinct rooms that may be watched.
+    pub watched_rooms: Limits,
+    /// Entries that may be in their grace, over all rooms.
+    pub entries_in_grace: Limits,
 }
 
-/// Where a hub gets chance and the date from, so that a simulation can repeat itself.
+/// Where a hub gets chance and its first idea of the date from, so that a simulation can repeat itself.
 #[derive(Clone, Copy)]
-pub struct World {
+pub struct Environment {
     pub seed: u64,
-    /// Milliseconds since 1970.
-    pub wall: fn() -> u64,
+    /// Milliseconds since 1970 on this machine's clock, which counts until the store has been heard from.
+    pub unix_ms: u64,
 }
 
-impl World {
+impl Environment {
     pub fn real() -> Self {
-        let wall = || SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64);
-        Self { seed: rand::random(), wall }
+        Self { seed: rand::random(), unix_ms: system_unix_ms() }
+    }
+}
+
+pub fn system_unix_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}
+
+/// What every part of the hub depends on.
+struct Context {
+    settings: Settings,
+    lease: Lease,
+    store: Arc<dyn Store>,
+    clock: Clock,
+    counts: Counts,
+    entries_in_grace: Arc<Quota>,
+    rng: Mutex<fastrand::Rng>,
+    tasks: Tasks,
+}
+
+impl Context {
+    fn gateway_info(&self, draining: bool) -> GatewayInfo {
+        GatewayInfo {
+            id: self.lease.as_str().into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            connections: self.counts.connections().get(),
+            rooms: self.counts.rooms().get(),
+            watchers: self.counts.watchers().get(),
+            draining,
+        }
     }
 }
 
 pub struct Hub {
-    settings: Settings,
-    lease: Lease,
-    store: Arc<dyn Store>,
-    wall: fn() -> u64,
-    rng: Mutex<fastrand::Rng>,
-    started: Instant,
-    partitions: Vec<Partition>,
-    bans: Bans,
-    /// Numbers this gateway's motion batches.
-    batches: AtomicU64,
-    /// What backends' events have cost lately, in rooms that are not open here.
-    budgets: Mutex<quick_cache::unsync::Cache<RoomId, Budget>>,
-    was_ready: AtomicBool,
-    draining: AtomicBool,
-}
-
-struct Partition {
-    rooms: RwLock<IndexMap<RoomId, Arc<OpenRoom>>>,
-    pulse: lease::Pulse,
-    chores: chores::Chores,
-    reader: reader::Reader,
-    repairs: Semaphore,
-}
-
-impl Partition {
-    fn open_rooms(&self) -> Vec<Arc<OpenRoom>> {
-        self.rooms.read().values().cloned().collect()
-    }
-}
-
-/// The time, on a clock that tests can pause.
-pub fn now() -> Instant {
-    tokio::time::Instant::now().into_std()
+    context: Arc<Context>,
+    partitions: Arc<PartitionSet>,
+    revocations: Arc<RevocationList>,
+    readiness: Arc<Readiness>,
+    rooms: Arc<OpenRooms>,
+    queries: Queries,
+    writes: Writes,
 }
 
 impl Hub {
-    pub fn start(settings: Settings, world: World, connect: impl FnOnce(StoreConfig) -> Arc<dyn Store>) -> Arc<Self> {
-        let mut rng = fastrand::Rng::with_seed(world.seed);
-        let hub = Arc::new_cyclic(|hub: &Weak<Self>| {
-            let (hub, lease, ttl) = (hub.clone(), Lease::of_gateway(rng.u64(..)), settings.room.lease);
-            let store = connect(StoreConfig {
-                lease: lease.clone(),
-                ttl,
-                head_start: if settings.shared { ttl * 3 / 10 } else { Duration::ZERO },
-                // Reconnecting can take the other fifth, and REST must answer within a lease of an outage's end.
-                recovery: ttl * 4 / 5,
-                tombstone: settings.room.tombstone,
-                listener: Arc::new(move |heard| {
-                    if let Some(hub) = hub.upgrade() {
-                        hub.hear(heard);
-                    }
-                }),
-            });
-            let partition = |index| Partition {
-                rooms: RwLock::default(),
-                pulse: lease::Pulse::default(),
-                chores: chores::Chores::default(),
-                reader: reader::Reader::start(store.clone(), index),
-                repairs: Semaphore::new(MAX_REPAIRS),
-            };
-            Self {
-                partitions: (0..store.partitions()).map(partition).collect(),
+    pub fn start(
+        settings: Settings,
+        environment: Environment,
+        tasks: Tasks,
+        connect: impl FnOnce(StoreConfig) -> Arc<dyn Store>,
+    ) -> Arc<Self> {
+        let mut rng = fastrand::Rng::with_seed(environment.seed);
+        let lease = Lease::of_gateway(rng.u64(..));
+        let hub = Arc::new_cyclic(|hub| {
+            let store = connect(store_config(&settings.room, lease.clone(), hub.clone()));
+            Self::new(Arc::new(Context {
+                clock: Clock::new(environment.unix_ms),
+                counts: Counts::default(),
+                entries_in_grace: Quota::new(settings.entries_in_grace),
+                rng: rng.into(),
                 settings,
                 lease,
                 store,
-                wall: world.wall,
-                rng: Mutex::new(rng),
-                started: now(),
-                bans: Bans::default(),
-                batches: AtomicU64::new(1),
-                budgets: Mutex::new(quick_cache::unsync::Cache::new(10_000)),
-                was_ready: AtomicBool::new(false),
-                draining: AtomicBool::new(false),
-            }
+                tasks,
+            }))
         });
-        for partition in 0..hub.partitions.len() {
-            tokio::spawn(hub.clone().keep_lease(partition));
-            tokio::spawn(hub.clone().do_chores(partition));
-        }
+        maintenance::start(&hub.context, &hub.partitions, &hub.rooms, &hub.revocations, &hub.readiness);
         hub
     }
 
+    fn new(context: Arc<Context>) -> Self {
+        let partitions = Arc::new(PartitionSet::new(context.store.clone(), context.settings.concurrent_loads));
+        let revocations = Arc::new(RevocationList::default());
+        let readiness = Arc::new(Readiness::new(partitions.clone(), revocations.clone(), context.settings.unready_after));
+        Self {
+            rooms: Arc::new(OpenRooms::new(context.clone(), partitions.clone())),
+            queries: Queries::start(context.clone(), partitions.clone(), readiness.clone()),
+            writes: Writes::new(context.clone(), partitions.clone(), revocations.clone()),
+            context,
+            partitions,
+            revocations,
+            readiness,
+        }
+    }
+
     pub fn settings(&self) -> &Settings {
-        &self.settings
+        &self.context.settings
     }
 
-    pub fn bans(&self) -> &Bans {
-        &self.bans
+    /// Milliseconds since 1970 on the store's clock, which all gateways share.
+    pub fn unix_ms(&self) -> u64 {
+        self.context.clock.unix_ms(now())
     }
 
-    /// Milliseconds since 1970.
-    pub fn wall(&self) -> u64 {
-        (self.wall)()
+    pub fn counts(&self) -> &Counts {
+        &self.context.counts
     }
 
-    /// Turns the gateway unready for good.
-    pub fn start_draining(&self) {
-        self.draining.store(true, Relaxed);
+    pub fn revocations(&self) -> &RevocationList {
+        &self.revocations
     }
 
-    /// Whether the store has been sent all that this gateway's rooms have to write.
-    pub fn is_written(&self) -> bool {
-        self.partitions.iter().flat_map(Partition::open_rooms).all(|room| room.is_written())
+    pub fn readiness(&self) -> &Readiness {
+        &self.readiness
     }
 
-    fn partition_of(&self, room: &RoomId) -> &Partition {
-        &self.partitions[self.store.partition_of(room)]
+    pub fn rooms(&self) -> &OpenRooms {
+        &self.rooms
     }
 
-    fn find_open(&self, room: &RoomId) -> Option<Arc<OpenRoom>> {
-        self.partition_of(room).rooms.read().get(room).cloned()
+    pub fn queries(&self) -> &Queries {
+        &self.queries
     }
 
-    fn hear(&self, heard: StoreEvent) {
-        match heard {
+    pub fn writes(&self) -> &Writes {
+        &self.writes
+    }
+
+    /// Renews the lease now, so that this gateway's people get a whole lease in which to resume elsewhere.
+    pub async fn renew_lease(&self) {
+        futures_util::future::join_all(self.partitions.iter().map(|partition| partition.health().next_echo())).await;
+    }
+
+    fn dispatch(&self, event: StoreEvent) {
+        match event {
             StoreEvent::Echo { partition, sequence } => {
-                self.partitions.get(partition).into_iter().for_each(|it| it.pulse.echo(sequence))
-            }
-            StoreEvent::Gap { partition } => self.partitions[partition].pulse.gap(),
-            StoreEvent::Revocations { before, after, revocations } => self.bans.follow(before, after, revocations),
-            StoreEvent::Change(ref room, _) | StoreEvent::Batch(ref room, _) => {
-                if let Some(room) = self.find_open(room) {
-                    room.hear(heard);
+                if let Some(partition) = self.partitions.get(partition) {
+                    partition.health().record_echo(sequence);
                 }
             }
+            StoreEvent::Gap { partition } => self.partitions[partition].health().record_gap(),
+            StoreEvent::Revocations { before, after, revocations } => self.revocations.apply(before, after, revocations),
+            StoreEvent::Change(room, change) => self.rooms.receive(&room, rooms::Published::Change(change)),
+            StoreEvent::Batch(room, batch) => self.rooms.receive(&room, rooms::Published::Batch(batch)),
         }
+    }
+}
+
+fn store_config(settings: &room::Settings, lease: Lease, hub: Weak<Hub>) -> StoreConfig {
+    StoreConfig {
+        lease,
+        ttl: settings.lease.ttl(),
+        head_start: if settings.shared { settings.lease.head_start() } else { Duration::ZERO },
+        recovery: settings.lease.recovery(),
+        tombstone: settings.tombstone,
+        listener: Arc::new(move |event| {
+            if let Some(hub) = hub.upgrade() {
+                hub.dispatch(event);
+            }
+        }),
     }
 }

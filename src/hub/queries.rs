@@ -1,72 +1,102 @@
-//! What backends ask. An answer is whole and current, or it is an error.
+//! What backends ask. An answer is complete and current, or it is an error.
 
-use super::{Hub, Partition};
+use super::{
+    Context, Readiness,
+    partition::{Partition, PartitionSet},
+    reader::Reader,
+    rooms::OpenRoom,
+};
 use crate::{
-    protocol::RoomId,
+    protocol::{Limit, Page, RoomId},
     room::RosterSnapshot,
-    store::{Error, GatewayInfo, HOME, Result, Scope},
+    store::{Error, GatewayInfo, Result, Scope},
 };
 use futures_util::future::try_join_all;
 use std::{collections::BTreeMap, sync::Arc};
+use tokio::time::timeout;
 
-/// Some occupied rooms, in order.
-pub struct Page {
-    pub rooms: Vec<(RoomId, Arc<RosterSnapshot>)>,
-    /// The room to go on after, while there are more.
-    pub next: Option<RoomId>,
+pub struct Queries {
+    context: Arc<Context>,
+    partitions: Arc<PartitionSet>,
+    readiness: Arc<Readiness>,
+    /// One for each partition.
+    readers: Vec<Reader>,
 }
 
-impl Partition {
-    /// Saves a request the wait for a store that is known to be away.
-    pub(super) fn reachable(&self) -> Result<&Self> {
-        if self.pulse.is_up() { Ok(self) } else { Err(Error::Unreachable("this gateway is degraded".into())) }
-    }
-}
-
-impl Hub {
-    pub async fn census(&self, room: &RoomId) -> Result<Arc<RosterSnapshot>> {
-        Ok(self.partition_of(room).reachable()?.reader.read(vec![room.clone()]).await?.pop().unwrap_or_default())
+impl Queries {
+    pub(super) fn start(context: Arc<Context>, partitions: Arc<PartitionSet>, readiness: Arc<Readiness>) -> Self {
+        let reader = |partition| Reader::start(context.store.clone(), partition, &context.tasks);
+        Self { readers: (0..partitions.len()).map(reader).collect(), context, partitions, readiness }
     }
 
-    /// One read in each partition concerned, all at once. The rooms come back in byte order.
-    pub async fn censuses(&self, rooms: Vec<RoomId>) -> Result<BTreeMap<RoomId, Arc<RosterSnapshot>>> {
+    pub async fn roster(&self, room: &RoomId) -> Result<Arc<RosterSnapshot>> {
+        Ok(self.read(self.partitions.of(room), vec![room.clone()]).await?.pop().unwrap_or_default())
+    }
+
+    /// One read in each partition concerned, all at once.
+    pub async fn rosters(&self, rooms: Vec<RoomId>) -> Result<BTreeMap<RoomId, Arc<RosterSnapshot>>> {
         let mut by_partition = BTreeMap::<usize, Vec<RoomId>>::new();
-        rooms.into_iter().for_each(|room| by_partition.entry(self.store.partition_of(&room)).or_default().push(room));
+        for room in rooms {
+            by_partition.entry(self.partitions.of(&room).index()).or_default().push(room);
+        }
         let read = async |(partition, rooms): (usize, Vec<RoomId>)| {
-            let censuses = self.partitions[partition].reachable()?.reader.read(rooms.clone()).await?;
-            Ok::<_, Error>(rooms.into_iter().zip(censuses))
+            let rosters = self.read(&self.partitions[partition], rooms.clone()).await?;
+            Ok::<_, Error>(rooms.into_iter().zip(rosters))
         };
         Ok(try_join_all(by_partition.into_iter().map(read)).await?.into_iter().flatten().collect())
     }
 
-    pub async fn rooms(&self, scope: Scope<'_>, after: Option<&RoomId>, limit: usize) -> Result<Page> {
-        let list = async |partition: usize| {
-            self.partitions[partition].reachable()?;
-            self.store.rooms(partition, scope, after, limit + 1).await?.into_complete()
+    /// A page of the occupied rooms in `scope`.
+    pub async fn rooms(&self, scope: Scope<'_>, after: Option<&RoomId>, Limit(limit): Limit) -> Result<Page<(RoomId, Arc<RosterSnapshot>), RoomId>> {
+        let list = async |partition: &Arc<Partition>| {
+            partition.health().ensure_up()?;
+            let mut unstored = partition.rooms().all_unstored();
+            unstored.retain(|room| room.is_in(scope));
+            self.until_stored(unstored).await?;
+            self.context.store.rooms(partition.index(), scope, after, limit + 1).await?.into_complete()
         };
-        let mut rooms = try_join_all((0..self.partitions.len()).map(list)).await?.concat();
+        let lists: Vec<_> = self.partitions.iter().map(list).collect();
+        let mut rooms = try_join_all(lists).await?.concat();
         // Each partition's rooms are in order already, which the stable sort makes use of.
         rooms.sort();
-        let more = rooms.len() > limit;
-        rooms.truncate(limit);
-        let next = rooms.last().filter(|_| more).cloned();
+        let Page { items: rooms, next } = Page::of(rooms, RoomId::clone, after, limit);
         // A room can empty between the two reads.
-        let occupied = self.censuses(rooms).await?.into_iter().filter(|(_, census)| !census.entries().is_empty());
-        Ok(Page { rooms: occupied.collect(), next })
+        let occupied = self.rosters(rooms).await?.into_iter().filter(|(_, roster)| !roster.entries().is_empty());
+        Ok(Page { items: occupied.collect(), next })
     }
 
-    /// The step of the room's pace here, which is the first unless the room is open.
-    pub fn step(&self, room: &RoomId) -> usize {
-        self.find_open(room).map_or(0, |open| open.state.lock().room.step())
-    }
-
-    /// In the order of their ids. The others' figures are as of their last renewal.
+    /// The others' figures are as of their last renewal.
     pub async fn gateways(&self) -> Result<Vec<GatewayInfo>> {
-        self.partitions[HOME].reachable()?;
-        let (own, mut cards) = (self.card(), self.store.gateways().await?);
-        cards.retain(|card| card.id != own.id);
-        cards.push(own);
-        cards.sort_by(|a, b| a.id.cmp(&b.id));
-        Ok(cards)
+        self.partitions.home().health().ensure_up()?;
+        let own = self.context.gateway_info(self.readiness.is_draining());
+        let mut gateways = self.context.store.gateways().await?;
+        gateways.retain(|gateway| gateway.id != own.id);
+        gateways.push(own);
+        Ok(gateways)
+    }
+
+    async fn read(&self, partition: &Partition, rooms: Vec<RoomId>) -> Result<Vec<Arc<RosterSnapshot>>> {
+        partition.health().ensure_up()?;
+        self.until_stored(partition.rooms().unstored_among(&rooms)).await?;
+        self.readers[partition.index()].read(rooms).await
+    }
+
+    /// The store would answer without the entries that this gateway has yet to write to it.
+    async fn until_stored(&self, rooms: Vec<Arc<OpenRoom>>) -> Result<()> {
+        if rooms.is_empty() {
+            return Ok(());
+        }
+        let all_stored = async {
+            for room in &rooms {
+                if !room.until_stored().await {
+                    return false;
+                }
+            }
+            true
+        };
+        match timeout(self.context.settings.room.lease.join_timeout(), all_stored).await {
+            Ok(true) => Ok(()),
+            Ok(false) | Err(_) => Err(Error::Unreachable("this gateway has entries that it could not store yet".into())),
+        }
     }
 }

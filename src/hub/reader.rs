@@ -1,10 +1,13 @@
-//! Reads rosters for REST. Every answer comes from a call made after it was asked for, so it is never stale, but
-//! requests that wait together share one call, and a roster is parsed again only when its version has changed.
+//! Reads one partition's rosters for REST.
+//!
+//! Every answer comes from a call made after it was asked for, so it is never stale. But requests that wait together
+//! share one call, and a roster is sent and parsed again only when its version has changed.
 
 use crate::{
     protocol::RoomId,
     room::RosterSnapshot,
     store::{CHUNK, Error, Result, Store, Version},
+    tasks::Tasks,
 };
 use indexmap::IndexMap;
 use quick_cache::{Weighter, unsync::Cache};
@@ -16,8 +19,6 @@ const MAX_WAITING: usize = 10_000;
 /// Entries in the parsed rosters that a gateway keeps.
 const MAX_CACHED: usize = 100_000;
 
-type Known = (Version, Arc<RosterSnapshot>);
-
 pub struct Reader(mpsc::Sender<Request>);
 
 struct Request {
@@ -25,22 +26,16 @@ struct Request {
     answer: oneshot::Sender<Result<Vec<Arc<RosterSnapshot>>>>,
 }
 
-#[derive(Clone)]
-struct ByEntries;
-
-impl Weighter<RoomId, Known> for ByEntries {
-    fn weight(&self, _: &RoomId, (_, census): &Known) -> u64 {
-        census.entries().len() as u64 + 1
-    }
-}
-
 impl Reader {
-    pub fn start(store: Arc<dyn Store>, partition: usize) -> Self {
+    pub fn start(store: Arc<dyn Store>, partition: usize, tasks: &Tasks) -> Self {
         let (requests, waiting) = mpsc::channel(MAX_WAITING);
-        tokio::spawn(serve(store, partition, waiting));
+        // Rooms differ in size, so a partition may take more than its even share.
+        let cache = Cache::with_weighter((MAX_CACHED / store.partitions().min(8)) as u64, ByEntries);
+        tasks.spawn(ReadTask { store, partition, cache }.run(waiting));
         Self(requests)
     }
 
+    /// The rosters, in the order of `rooms`.
     pub async fn read(&self, rooms: Vec<RoomId>) -> Result<Vec<Arc<RosterSnapshot>>> {
         let busy = || Error::Unreachable("too many reads are waiting".into());
         let (answer, answered) = oneshot::channel();
@@ -49,33 +44,58 @@ impl Reader {
     }
 }
 
-async fn serve(store: Arc<dyn Store>, partition: usize, mut waiting: mpsc::Receiver<Request>) {
-    // Rooms differ in size, so a partition may take more than its even share.
-    let mut cache = Cache::with_weighter((MAX_CACHED / store.partitions().min(8)) as u64, ByEntries);
-    let mut requests = Vec::<Request>::new();
-    while let Some(first) = waiting.recv().await {
-        let mut known = IndexMap::<RoomId, Option<Known>>::new();
-        let mut next = Some(first);
-        while let Some(request) = next {
-            known.extend(request.rooms.iter().map(|room| (room.clone(), cache.get(room).cloned())));
-            requests.push(request);
-            next = if known.len() < CHUNK { waiting.try_recv().ok() } else { None };
+#[derive(Clone)]
+struct Parsed {
+    version: Version,
+    snapshot: Arc<RosterSnapshot>,
+}
+
+#[derive(Clone)]
+struct ByEntries;
+
+impl Weighter<RoomId, Parsed> for ByEntries {
+    fn weight(&self, _: &RoomId, parsed: &Parsed) -> u64 {
+        parsed.snapshot.entries().len() as u64 + 1
+    }
+}
+
+struct ReadTask {
+    store: Arc<dyn Store>,
+    partition: usize,
+    cache: Cache<RoomId, Parsed, ByEntries>,
+}
+
+impl ReadTask {
+    async fn run(mut self, mut waiting: mpsc::Receiver<Request>) {
+        let mut requests = Vec::new();
+        while let Some(first) = waiting.recv().await {
+            let mut rosters = IndexMap::new();
+            let mut next = Some(first);
+            while let Some(request) = next {
+                rosters.extend(request.rooms.iter().map(|room| (room.clone(), self.cache.get(room).cloned())));
+                requests.push(request);
+                next = if rosters.len() < CHUNK { waiting.try_recv().ok() } else { None };
+            }
+            let refreshed = self.refresh(&mut rosters).await;
+            for Request { rooms, answer } in requests.drain(..) {
+                let snapshot = |room: &RoomId| rosters[room].as_ref().map(|parsed| parsed.snapshot.clone()).unwrap_or_default();
+                _ = answer.send(refreshed.clone().map(|()| rooms.iter().map(snapshot).collect()));
+            }
         }
-        let asked: Vec<_> = known.iter().map(|(room, known)| (room.clone(), known.as_ref().map(|it| it.0))).collect();
-        let refreshed =
-            store.read(partition, &asked).await.and_then(|reading| reading.into_complete()).map(|rosters| {
-                for ((room, known), roster) in known.iter_mut().zip(rosters) {
-                    if let Some(roster) = roster {
-                        cache.insert(
-                            room.clone(),
-                            known.insert((roster.version, RosterSnapshot::new(roster.entries))).clone(),
-                        );
-                    }
-                }
-            });
-        for Request { rooms, answer } in requests.drain(..) {
-            let census = |room: &RoomId| known[room].as_ref().map(|(_, census)| census.clone()).unwrap_or_default();
-            _ = answer.send(refreshed.clone().map(|()| rooms.iter().map(census).collect()));
+    }
+
+    /// Replaces those of `rosters` that the store has another version of.
+    async fn refresh(&mut self, rosters: &mut IndexMap<RoomId, Option<Parsed>>) -> Result<()> {
+        let version = |parsed: &Option<Parsed>| parsed.as_ref().map(|parsed| parsed.version);
+        let known: Vec<_> = rosters.iter().map(|(room, parsed)| (room.clone(), version(parsed))).collect();
+        let changed = self.store.read(self.partition, &known).await?.into_complete()?;
+        for ((room, parsed), roster) in rosters.iter_mut().zip(changed) {
+            if let Some(roster) = roster {
+                let snapshot = RosterSnapshot::of_store(roster.entries, roster.version);
+                let fresh = parsed.insert(Parsed { version: roster.version, snapshot });
+                self.cache.insert(room.clone(), fresh.clone());
+            }
         }
+        Ok(())
     }
 }

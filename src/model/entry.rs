@@ -4,7 +4,7 @@ use super::{
     Lease, Tombstone, UnknownFields,
     unknown::{json_at, with_json_at},
 };
-use crate::protocol::{ConnId, Profile, Reason, Role, State, Status, UserId};
+use crate::protocol::{ConnId, Motion, Peer, PeerValues, Profile, Reason, Role, State, Status, UserId};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::sync::Arc;
 
@@ -85,6 +85,17 @@ impl Entry {
             self.changed_at = unix_ms;
         }
         self.state = state;
+    }
+
+    /// The entry with its motion, as clients are shown it.
+    pub fn values<'a>(&'a self, motion: &'a Motion) -> PeerValues<'a> {
+        let Self { user, profile, state, .. } = self;
+        PeerValues { user, since: self.since, role: self.role, status: self.status(), profile, state, motion }
+    }
+
+    /// The entry as an administrator is shown it.
+    pub fn inspected(&self) -> Peer<'_> {
+        self.values(Motion::NONE).whole().on_gateway(self.lease.is_gateway().then(|| self.lease.as_str()))
     }
 
     pub fn supersedes(&self, old: &Self) -> bool {

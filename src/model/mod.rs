@@ -7,6 +7,7 @@ mod entry;
 mod lease;
 mod revocation;
 mod roster;
+mod timing;
 mod tombstone;
 mod unknown;
 
@@ -15,5 +16,6 @@ pub use entry::Entry;
 pub use lease::Lease;
 pub use revocation::Revocation;
 pub use roster::{RosterOp, RosterWrite};
+pub use timing::LeaseTiming;
 pub use tombstone::Tombstone;
 pub use unknown::UnknownFields;

@@ -30,7 +30,8 @@ impl Revocation {
     }
 
     pub fn revokes(&self, issued_at: Option<u64>, now: u64) -> bool {
-        now < self.until && issued_at.is_none_or(|issued_at| issued_at <= self.at)
+        // A gateway's clock may lag the store's, and so be before the end of a kick that revokes nothing.
+        self.at.max(now) < self.until && issued_at.is_none_or(|issued_at| issued_at <= self.at)
     }
 
     pub fn forget_at(&self) -> u64 {

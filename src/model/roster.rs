@@ -10,6 +10,15 @@ pub enum RosterOp {
     Remove(Tombstone),
 }
 
+impl RosterOp {
+    pub fn as_put(&self) -> Option<&Arc<Entry>> {
+        match self {
+            Self::Put(entry) => Some(entry),
+            Self::Remove(_) => None,
+        }
+    }
+}
+
 /// What a gateway asks the store to accept in one room.
 #[derive(Clone, Debug, Default)]
 pub struct RosterWrite {
@@ -21,6 +30,6 @@ pub struct RosterWrite {
 
 impl RosterWrite {
     pub fn is_empty(&self) -> bool {
-        self.puts.is_empty() && self.removals.is_empty()
+        self.puts.is_empty() && self.removals.is_empty() && !self.request_motion
     }
 }

@@ -31,14 +31,4 @@ impl Close {
         Self::ResumedElsewhere,
         Self::Flooding,
     ];
-
-    /// How the entry leaves its room. With `None` it keeps its place for the grace.
-    pub fn reason(self) -> Option<super::Reason> {
-        match self {
-            Self::TooLarge | Self::Flooding => Some(super::Reason::Closed),
-            Self::TimedOut => Some(super::Reason::Timeout),
-            Self::Forbidden => Some(super::Reason::Kicked),
-            _ => None,
-        }
-    }
 }

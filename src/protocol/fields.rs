@@ -1,7 +1,7 @@
 //! The fields of an entry that its client sets, and which role may set which.
 
-use super::{Code, Json, Refusal};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use super::{Code, Json, Motion, MotionPatch, Refusal};
+use serde::{Deserialize, Deserializer, Serialize};
 use std::sync::Arc;
 use utoipa::ToSchema;
 
@@ -59,21 +59,6 @@ impl TryFrom<String> for Text {
     }
 }
 
-/// A finite coordinate.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema)]
-pub struct Number(pub f64);
-
-impl Serialize for Number {
-    /// Whole numbers go out as they usually come in, without a `.0`.
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let whole = self.0 as i32;
-        if f64::from(whole) == self.0 { serializer.serialize_i32(whole) } else { serializer.serialize_f64(self.0) }
-    }
-}
-
-pub type Point = [Number; 2];
-pub type Rect = [Number; 4];
-
 /// The fields that change rarely, and are stored.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -89,32 +74,9 @@ pub struct State {
     pub spotlight: bool,
 }
 
-/// The fields that change many times a second, and are only relayed.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Motion {
-    pub cursor: Option<Point>,
-    pub viewport: Option<Rect>,
-    pub selection: Option<Json>,
-    pub data: Option<Json>,
-}
-
 /// Tells `null` from an absent field, which serde does not do by itself.
 pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
-}
-
-/// New values for some motion fields. `Some(None)` clears one.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct MotionPatch {
-    #[serde(rename = "c", deserialize_with = "present", skip_serializing_if = "Option::is_none")]
-    pub cursor: Option<Option<Point>>,
-    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
-    pub viewport: Option<Option<Rect>>,
-    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
-    pub selection: Option<Option<Json>>,
-    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
-    pub data: Option<Option<Json>>,
 }
 
 /// New values for some of a client's fields. `Some(None)` clears one.
@@ -172,44 +134,46 @@ impl Patch {
 
     /// Drops the fields that `role` may not set, or that would take the entry past `max_bytes`, and says why.
     /// Clearing a field is always allowed.
-    pub fn vet(&mut self, role: Role, state: &State, motion: &Motion, max_bytes: usize) -> Vec<Refusal> {
-        let mut vet = Vet { role, max_bytes, bytes: 0, refusals: Vec::new() };
+    pub fn drop_refused(&mut self, role: Role, state: &State, motion: &Motion, max_bytes: usize) -> Vec<Refusal> {
+        let mut check = FieldCheck { role, max_bytes, bytes: 0, refusals: Vec::new() };
         let text = |text: &Text| text.as_str().len();
-        vet.keep(&self.viewing, &state.viewing, text);
-        vet.keep(&self.activity, &state.activity, text);
-        vet.keep(&self.following, &state.following, text);
-        vet.keep(&self.motion.selection, &motion.selection, Json::bytes);
-        vet.keep(&self.motion.data, &motion.data, Json::bytes);
+        check.count_kept(&self.viewing, &state.viewing, text);
+        check.count_kept(&self.activity, &state.activity, text);
+        check.count_kept(&self.following, &state.following, text);
+        check.count_kept(&self.motion.selection, &motion.selection, Json::bytes);
+        check.count_kept(&self.motion.data, &motion.data, Json::bytes);
 
-        vet.admit("cursor", Role::Editor, &mut self.motion.cursor, |_| 0);
-        vet.admit("viewing", Role::Viewer, &mut self.viewing, text);
-        vet.admit("activity", Role::Editor, &mut self.activity, text);
-        vet.admit("following", Role::Viewer, &mut self.following, text);
-        vet.admit("selection", Role::Editor, &mut self.motion.selection, Json::bytes);
-        vet.admit("data", Role::Editor, &mut self.motion.data, Json::bytes);
+        check.allow("cursor", Role::Editor, &mut self.motion.cursor, |_| 0);
+        check.allow("viewing", Role::Viewer, &mut self.viewing, text);
+        check.allow("activity", Role::Editor, &mut self.activity, text);
+        check.allow("following", Role::Viewer, &mut self.following, text);
+        check.allow("selection", Role::Editor, &mut self.motion.selection, Json::bytes);
+        check.allow("data", Role::Editor, &mut self.motion.data, Json::bytes);
         if self.spotlight.take_if(|on| *on && role < Role::Presenter).is_some() {
-            vet.refusals.push(Refusal::needs_role("spotlight", Role::Presenter));
+            check.refusals.push(Refusal::needs_role("spotlight", Role::Presenter));
         }
-        vet.refusals
+        check.refusals
     }
 }
 
-struct Vet {
+/// Checks the fields of one patch against a role and a size.
+struct FieldCheck {
     role: Role,
     max_bytes: usize,
     bytes: usize,
     refusals: Vec<Refusal>,
 }
 
-impl Vet {
+impl FieldCheck {
     /// Counts a value that the patch leaves in place.
-    fn keep<T>(&mut self, new: &Option<Option<T>>, old: &Option<T>, size: impl Fn(&T) -> usize) {
+    fn count_kept<T>(&mut self, new: &Option<Option<T>>, old: &Option<T>, size: impl Fn(&T) -> usize) {
         if let (None, Some(old)) = (new, old) {
             self.bytes += size(old);
         }
     }
 
-    fn admit<T>(&mut self, name: &'static str, needs: Role, new: &mut Option<Option<T>>, size: impl Fn(&T) -> usize) {
+    /// Counts a new value, or drops it from the patch.
+    fn allow<T>(&mut self, name: &'static str, needs: Role, new: &mut Option<Option<T>>, size: impl Fn(&T) -> usize) {
         let Some(Some(value)) = new else { return };
         let refusal = if self.role < needs {
             Refusal::needs_role(name, needs)

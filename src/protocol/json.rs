@@ -39,7 +39,8 @@ impl<'de> Deserialize<'de> for Json {
 
 /// Deep nesting and half a surrogate pair are grammatical, yet would make a strict client drop a whole frame.
 fn check_readable(text: &str) -> Result<(), &'static str> {
-    let (mut rest, mut depth) = (text, 0);
+    let mut rest = text;
+    let mut depth = 0;
     while let Some(at) = rest.bytes().position(|byte| matches!(byte, b'"' | b'[' | b'{' | b']' | b'}')) {
         let mut used = 1;
         match rest.as_bytes()[at] {

@@ -1,7 +1,7 @@
 //! What the server says on a socket. Each message is a JSON array of these events.
 
-use super::{ConnId, Json, Listed, Number, Point, Rank, Rect, Role, Status, Text, Timestamp, UserId, Viewer, Viewers};
-use serde::{Deserialize, Serialize, Serializer};
+use super::{Cached, ConnId, Json, Number, Peer, Peers, Point, Role, Text, UserId, Viewer, ViewerCursor, Viewers};
+use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt::Display};
 use utoipa::ToSchema;
 
@@ -62,10 +62,10 @@ pub enum ServerEvent<'a> {
     },
     Roster {
         #[schema(value_type = Vec<Viewer>)]
-        viewers: Vec<&'a Listed>,
+        viewers: Vec<&'a Cached<Viewer>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schema(value_type = Option<String>)]
-        next: Option<Rank>,
+        next: Option<ViewerCursor>,
     },
     #[schema(value_type = Viewers)]
     Viewers(Viewers<'a>),
@@ -82,7 +82,7 @@ pub enum ServerEvent<'a> {
 
 impl ServerEvent<'_> {
     /// Appends the event and a comma.
-    pub fn append_to(&self, text: &mut Vec<u8>) {
+    pub(super) fn append_to(&self, text: &mut Vec<u8>) {
         let start = text.len();
         match serde_json::to_writer(&mut *text, self) {
             Ok(()) => text.push(b','),
@@ -93,68 +93,6 @@ impl ServerEvent<'_> {
     /// A message of this event alone.
     pub fn alone(&self) -> Vec<u8> {
         serde_json::to_vec(&[self]).unwrap_or_default()
-    }
-}
-
-/// An entry, or in `changed` a part of one.
-#[derive(Debug, Default, Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Peer<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>)]
-    pub user_id: Option<&'a UserId>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub name: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>)]
-    pub avatar: Option<Option<&'a str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub color: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Value, required = false)]
-    pub info: Option<Option<&'a Json>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub role: Option<Role>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub since: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub status: Option<Status>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>)]
-    pub viewing: Option<Option<&'a Text>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>)]
-    pub activity: Option<Option<&'a Text>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>)]
-    pub following: Option<Option<&'a Text>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<bool>)]
-    pub spotlight: Option<Option<bool>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Vec<Number>>)]
-    pub cursor: Option<Point>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Vec<Number>>)]
-    pub viewport: Option<Option<Rect>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Value, required = false)]
-    pub selection: Option<Option<&'a Json>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Value, required = false)]
-    pub data: Option<Option<&'a Json>>,
-    /// Only in admin answers, and absent for a viewer with no socket.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub gateway: Option<&'a str>,
-}
-
-/// Entries by connection id.
-#[derive(Debug)]
-pub struct Peers<'a>(pub Vec<(ConnId, Peer<'a>)>);
-
-impl Serialize for Peers<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(id, peer)| (id, peer)))
     }
 }
 
@@ -203,21 +141,21 @@ pub struct Summary<'a> {
     /// Distinct users, the client's own included.
     pub count: usize,
     #[schema(value_type = Vec<Viewer>)]
-    pub top: &'a serde_json::value::RawValue,
+    pub top: &'a Cached<Vec<Viewer>>,
     pub more: usize,
     #[schema(value_type = Vec<Group>)]
-    pub groups: &'a serde_json::value::RawValue,
+    pub groups: &'a Cached<Vec<Group>>,
     /// About how many cursors in view were not sent.
     pub cursors_more: usize,
 }
 
 /// How many people do one thing in one place.
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Group<'a> {
+#[derive(Debug, PartialEq, Serialize, ToSchema)]
+pub struct Group {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub viewing: Option<&'a Text>,
+    pub viewing: Option<Text>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub activity: Option<&'a Text>,
+    pub activity: Option<Text>,
     pub count: usize,
 }
 

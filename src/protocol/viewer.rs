@@ -1,10 +1,9 @@
 //! Viewers, who are people rather than connections, and the questions asked about them.
 
-use super::{ConnId, Json, PageCursor, RoomId, Status, Text, UserId, whole};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::Error};
-use serde_json::value::RawValue;
+use super::{Cached, ConnId, Json, PageCursor, RoomId, Status, Text, UserId, whole};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::{
-    sync::{Arc, OnceLock},
+    sync::Arc,
     time::{Duration, UNIX_EPOCH},
 };
 use utoipa::ToSchema;
@@ -50,31 +49,31 @@ pub struct Viewer {
 }
 
 impl Viewer {
-    /// Lists are in this order.
-    pub fn rank(&self) -> (bool, u64, UserId) {
-        (self.activity.is_none(), self.since.0, self.user_id.clone())
+    pub fn rank(&self) -> Rank {
+        Rank { no_activity: self.activity.is_none(), since: self.since.0, user: self.user_id.clone() }
     }
 }
 
-/// A viewer who is encoded once, however many lists show them.
-#[derive(Debug)]
-pub struct Listed {
-    pub viewer: Viewer,
-    json: OnceLock<Option<Box<RawValue>>>,
+/// A place in a list of viewers. Lists are sorted by these fields, in this order.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Rank {
+    pub no_activity: bool,
+    pub since: u64,
+    pub user: UserId,
 }
 
-impl From<Viewer> for Listed {
-    fn from(viewer: Viewer) -> Self {
-        Self { viewer, json: OnceLock::new() }
-    }
+/// The state of a roster when a walk through its pages began. Later pages use it to tell who has changed places.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct WalkStart {
+    /// Who counts `version`: 0 for the store, or a number that stands for one gateway's copy of the room.
+    pub source: u32,
+    pub version: u64,
+    /// The time of the latest change to any entry.
+    pub changed_at: u64,
 }
 
-impl Serialize for Listed {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let json = self.json.get_or_init(|| serde_json::value::to_raw_value(&self.viewer).ok());
-        json.as_ref().ok_or_else(|| S::Error::custom("a viewer could not be encoded"))?.serialize(serializer)
-    }
-}
+/// The `next` of a list of viewers.
+pub type ViewerCursor = PageCursor<(Rank, WalkStart)>;
 
 /// Who is viewing a room.
 #[derive(Debug, Serialize, ToSchema)]
@@ -87,15 +86,12 @@ pub struct Viewers<'a> {
     pub more: usize,
     /// Those with an activity first, then by `since`, then by `userId`.
     #[schema(value_type = Vec<Viewer>)]
-    pub viewers: Vec<&'a Listed>,
+    pub viewers: Vec<&'a Cached<Viewer>>,
     /// Pass it as `after` for the next page.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
-    pub next: Option<Rank>,
+    pub next: Option<ViewerCursor>,
 }
-
-/// A place in a list of viewers: see [`Viewer::rank`].
-pub type Rank = PageCursor<(bool, u64, UserId)>;
 
 /// How many items to list.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema)]

@@ -1,40 +1,38 @@
-//! One room as one gateway sees it: pure logic that is told the time and hands back what to do.
+//! One room as one gateway sees it.
 //!
-//! ```text
-//! sockets ── members, events, leaving ──▶ ┌──────┐ ── frames, crowd ──▶ sockets
-//!                                         │ Room │
-//!   store ── learn ─────────────────────▶ └──────┘ ── outbox ─────────▶ store
-//! ```
+//! A [`Room`] is told what has happened, and when. It returns what changed, and leaves waiting, sending, encoding,
+//! logging and counting to its caller. After each call, the caller asks for what is due:
 //!
-//! Waiting, sending and storing are left to the hub.
+//! | When | Take | And give it to |
+//! |---|---|---|
+//! | At once | [`Room::take_effects`] | Sockets, logs and metrics |
+//! | [`Room::frame_due`] | [`Room::flush`] | Sockets |
+//! | [`Room::write_due`] | [`Room::take_write`] | The store |
+//! | [`Room::unpublished_since`] | [`Room::take_batch`] | The store |
+//! | [`Room::next_deadline`] | | [`Room::handle_deadlines`] |
 
-pub mod audit;
-mod crowd;
-mod events;
-mod frames;
-mod learn;
-mod leaving;
-mod members;
-mod outbox;
-mod pace;
-mod peer;
-pub mod sample;
-mod tombstones;
+mod budget;
+mod fanout;
+mod local;
+mod reconciler;
+mod roster;
 mod viewers;
 
-use crate::model::{Batch, Entry, Lease, RosterOp, RosterWrite, Tombstone};
-pub use events::Budget;
-pub use frames::Delivery;
-pub use members::{Arrival, MemberKey};
-pub use pace::Steps;
-pub use viewers::{Query, RosterSnapshot};
+pub use budget::EventBudget;
+pub use fanout::{Flush, Frame, PersonalFrame, Snapshot, Steps};
+pub use local::{Arrival, Departure, Effect, MemberKey};
+pub use roster::{Change, LiveEntry, MAX_ENTRIES_PER_USER};
+pub use viewers::{Query, RosterSnapshot, ViewerList};
 
-use crate::protocol::{Close, ConnId, Reason, Relayed, RoomId};
-use peer::{Fields, Peer, Shown};
-use slab::Slab;
+use crate::{
+    model::{Batch, Entry, Lease, LeaseTiming, RosterOp, RosterWrite},
+    protocol::{Event, Patch, Profile, Refusal, Role, UserId},
+};
+use fanout::Fanout;
+use local::LocalEntries;
+use reconciler::Reconciler;
+use roster::Roster;
 use std::{
-    cmp::Reverse,
-    collections::{BinaryHeap, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -49,244 +47,240 @@ pub struct Settings {
     pub max_tick_event_bytes: usize,
     pub heartbeat: Duration,
     pub grace: Duration,
-    pub lease: Duration,
+    pub lease: LeaseTiming,
     pub tombstone: Duration,
+    /// Whether other gateways may use the same store.
+    pub shared: bool,
 }
 
-/// A member's socket. No method may block or call back into the room.
-pub trait Outlet: Send + Sync {
-    fn send(&self, frame: &[u8], now: Instant);
-    /// Whether an earlier frame is still unfinished.
-    fn is_blocked(&self) -> bool;
-    fn close(&self, code: Close, why: &str);
+/// One moment, for changes that are also dated.
+#[derive(Clone, Copy)]
+pub struct Time {
+    pub instant: Instant,
+    /// Milliseconds since 1970, on the store's clock.
+    pub unix_ms: u64,
 }
-
-/// Indexes `Room::peers`. A key is freed only by a flush, after every sample has let go of it.
-type PeerKey = usize;
 
 pub struct Room {
-    id: RoomId,
-    settings: Arc<Settings>,
-    gateway: Lease,
-    rng: fastrand::Rng,
-    /// An instant, and the milliseconds since 1970 at it.
-    epoch: (Instant, u64),
-
-    peers: Slab<Peer>,
-    by_id: HashMap<ConnId, PeerKey>,
-    /// How many peers the clients will have after the next frame.
-    size: usize,
-    /// How many entries each other gateway has here.
-    gateways: HashMap<Lease, usize>,
-    /// How many hang on this gateway's lease.
-    credited: usize,
-    /// When an entry that the store lacks will have been missing for a lease.
-    missing_due: Option<Instant>,
-    /// The store credits this gateway with an entry that is not here, which only this gateway will remove.
-    has_strays: bool,
-    members: Slab<members::Member>,
-    tombstones: tombstones::Tombstones,
-    deadlines: BinaryHeap<Reverse<(Instant, ConnId)>>,
-    degraded: bool,
-    /// Counts changes that can alter who is viewing.
-    edition: u64,
-    census: Option<Arc<RosterSnapshot>>,
-    /// Counts movements, to order them even within one instant.
-    stirs: u64,
-
-    news: News,
-    pace: pace::Pace,
-    crowd: Option<Box<crowd::Crowd>>,
-    event_budget: Budget,
-    outbox: outbox::Outbox,
-    /// The number of the last batch from each gateway.
-    batches: HashMap<Lease, u64>,
-}
-
-/// What the next frame must tell.
-#[derive(Default)]
-struct News {
-    peers: Vec<PeerKey>,
-    events: Vec<Relayed>,
-    event_bytes: usize,
+    roster: Roster,
+    local: LocalEntries,
+    reconciler: Reconciler,
+    fanout: Fanout,
 }
 
 impl Room {
-    pub fn new(id: RoomId, settings: Arc<Settings>, gateway: Lease, seed: u64, epoch: (Instant, u64)) -> Self {
+    pub fn new(settings: Arc<Settings>, gateway: Lease, seed: u64) -> Self {
+        let mut rng = fastrand::Rng::with_seed(seed);
         Self {
-            id,
-            pace: pace::Pace::new(settings.steps),
-            settings,
-            gateway,
-            rng: fastrand::Rng::with_seed(seed),
-            epoch,
-            // Many rooms never have a second entry.
-            peers: Slab::with_capacity(1),
-            by_id: HashMap::new(),
-            size: 0,
-            gateways: HashMap::new(),
-            credited: 0,
-            missing_due: None,
-            has_strays: false,
-            members: Slab::with_capacity(1),
-            tombstones: tombstones::Tombstones::default(),
-            deadlines: BinaryHeap::new(),
-            degraded: false,
-            edition: 0,
-            census: None,
-            stirs: 0,
-            news: News::default(),
-            crowd: None,
-            event_budget: Budget::default(),
-            outbox: outbox::Outbox::default(),
-            batches: HashMap::new(),
+            roster: Roster::new(gateway, settings.tombstone, rng.u32(1..)),
+            reconciler: Reconciler::new(settings.lease.ttl()),
+            fanout: Fanout::new(settings.clone()),
+            local: LocalEntries::new(settings, rng),
         }
     }
 
-    /// The wall clock can be stepped, so a room that stays open for long is told it again.
-    pub fn set_epoch(&mut self, epoch: (Instant, u64)) {
-        self.epoch = epoch;
+    // What this gateway's clients do.
+
+    /// Whose entry `resume` would take over.
+    pub fn resumable(&self, resume: &str) -> Option<&UserId> {
+        let key = self.local.find_resumed(&self.roster, resume)?;
+        Some(&self.roster[key].entry().user)
+    }
+
+    /// Adds a member, and returns the fields of its `join` that were refused.
+    pub fn join(&mut self, arrival: Arrival, time: Time) -> (MemberKey, Vec<Refusal>) {
+        self.local.join(&mut self.roster, arrival, time)
+    }
+
+    /// Applies a `p` whole, or refuses it whole.
+    pub fn update(&mut self, member: MemberKey, patch: Patch, time: Time) -> Result<(), Refusal> {
+        self.local.update(&mut self.roster, member, patch, time)
+    }
+
+    /// Follows a fresh token.
+    pub fn reauthorize(&mut self, member: MemberKey, profile: Profile, role: Role, time: Time) {
+        self.local.reauthorize(&mut self.roster, member, profile, role, time);
+    }
+
+    pub fn send_event(&mut self, member: MemberKey, event: Event, now: Instant) -> Result<(), Refusal> {
+        if let Some((key, event)) = self.local.accept_event(&mut self.roster, member, event, self.fanout.tick(), now)? {
+            self.fanout.queue_event(event, Some(key), now);
+        }
+        Ok(())
+    }
+
+    pub fn pong(&mut self, member: MemberKey, now: Instant) {
+        self.local.mark_alive(&mut self.roster, member, now);
+    }
+
+    /// The member's socket takes frames again.
+    pub fn unblocked(&mut self, member: MemberKey, now: Instant) {
+        if self.local.members()[member].needs_snapshot() {
+            self.fanout.request_frame(now);
+        }
+    }
+
+    /// The member's socket has ended.
+    pub fn leave(&mut self, member: MemberKey, departure: Departure, now: Instant) {
+        self.local.leave(&mut self.roster, member, departure, now);
+    }
+
+    // What the store says.
+
+    /// Applies a change that the store has published.
+    pub fn apply_remote(&mut self, op: &RosterOp, now: Instant) {
+        self.reconciler.apply(&mut self.roster, &mut self.local, op, now);
+    }
+
+    pub fn apply_batch(&mut self, batch: Batch, now: Instant) {
+        for event in self.reconciler.apply_batch(&mut self.roster, batch, now) {
+            let sender = event.by.and_then(|id| self.roster.find(id));
+            self.fanout.queue_event(event, sender, now);
+        }
+    }
+
+    /// Another gateway may have missed some motion, and asks for all of it.
+    pub fn republish_motion(&mut self, now: Instant) {
+        self.local.republish_motion(&self.roster, now);
+    }
+
+    /// Published messages may have been lost, so what is known of other gateways' motion may be out of date.
+    pub fn missed_messages(&mut self) {
+        self.reconciler.interrupt_motion(&mut self.roster, &mut self.local);
+    }
+
+    /// Takes in all that the store holds, and stops being degraded. The roster is `complete` unless gateways may
+    /// still be writing their entries back after an outage.
+    pub fn repaired(&mut self, ops: &[RosterOp], complete: bool, now: Instant) {
+        if self.is_degraded() {
+            self.fanout.request_frame(now);
+        }
+        self.reconciler.repaired(&mut self.roster, &mut self.local, ops, complete, now);
+    }
+
+    pub fn write_failed(&mut self, write: &RosterWrite, now: Instant) {
+        self.local.write_failed(write, now);
+    }
+
+    /// The store is out of reach. People on this gateway go on seeing each other, and the rest stay as last known.
+    pub fn degrade(&mut self, now: Instant) {
+        if !self.is_degraded() {
+            self.missed_messages();
+            self.fanout.request_frame(now);
+            self.local.degrade(&mut self.roster, now);
+        }
+    }
+
+    /// This gateway has been away for longer than the store keeps tombstones, so any of its entries may have expired.
+    pub fn assume_all_expired(&mut self, now: Instant) {
+        self.local.assume_all_expired(&mut self.roster, now);
+    }
+
+    // What is due.
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        self.local.take_effects()
+    }
+
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.local.next_deadline()
+    }
+
+    pub fn handle_deadlines(&mut self, now: Instant) {
+        self.local.handle_deadlines(&mut self.roster, now);
+    }
+
+    /// A quiet room has no frame due.
+    pub fn frame_due(&self) -> Option<Instant> {
+        self.fanout.due(&self.roster)
+    }
+
+    /// Says what each member must be told. One that `is_blocked` is told nothing, and gets a snapshot later.
+    pub fn flush(&mut self, now: Instant, is_blocked: impl Fn(MemberKey) -> bool) -> Flush {
+        let degraded = self.is_degraded();
+        self.fanout.flush(&mut self.roster, self.local.members_mut(), degraded, is_blocked, now)
+    }
+
+    pub fn write_due(&self) -> Option<Instant> {
+        self.local.outbox().write_due()
+    }
+
+    pub fn take_write(&mut self, now: Instant) -> RosterWrite {
+        self.local.take_write(&self.roster, self.fanout.tick(), now)
+    }
+
+    /// All that the store should hold for this gateway, for a repair.
+    pub fn take_full_write(&mut self, now: Instant) -> RosterWrite {
+        self.local.take_full_write(&self.roster, self.fanout.tick(), now)
+    }
+
+    pub fn unpublished_since(&self) -> Option<Instant> {
+        self.local.outbox().unpublished_since()
+    }
+
+    pub fn take_batch(&mut self) -> Option<Batch> {
+        self.local.take_batch(&self.roster)
+    }
+
+    /// When another repair could drop an entry that the store lacks.
+    pub fn missing_due(&self) -> Option<Instant> {
+        self.reconciler.missing_due()
+    }
+
+    // What can be asked.
+
+    /// Everyone in the room, on all gateways.
+    pub fn snapshot(&mut self) -> Arc<RosterSnapshot> {
+        self.roster.snapshot()
+    }
+
+    /// Rises with every change that can alter who is viewing.
+    pub fn version(&self) -> u64 {
+        self.roster.version()
     }
 
     pub fn has_members(&self) -> bool {
-        !self.members.is_empty()
+        !self.local.members().is_empty()
     }
 
-    pub fn is_crowd(&self) -> bool {
-        self.crowd.is_some()
+    /// `None` once the room has closed the member's socket.
+    pub fn user_of(&self, member: MemberKey) -> Option<&UserId> {
+        let key = self.local.members()[member].entry()?;
+        Some(&self.roster[key].entry().user)
     }
 
-    /// Indexes `Steps::ticks`.
-    pub fn step(&self) -> usize {
-        self.pace.step
+    /// The entries that this gateway owns.
+    pub fn local_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.local.keys().map(|key| &**self.roster[key].entry())
+    }
+
+    /// Whether this gateway has anything in the store to keep up, remove or publish.
+    pub fn needs_store(&self) -> bool {
+        self.roster.has_entries_of(self.roster.gateway())
+            || self.reconciler.has_strays()
+            || self.local.outbox().has_removals_or_events()
+    }
+
+    /// Whether a client has had its snapshot while the store has yet to confirm its entry.
+    pub fn has_unconfirmed_entries(&self) -> bool {
+        self.local.has_unconfirmed()
     }
 
     pub fn is_degraded(&self) -> bool {
-        self.degraded
+        self.local.is_degraded()
     }
 
-    pub fn edition(&self) -> u64 {
-        self.edition
+    pub fn is_crowd(&self) -> bool {
+        self.fanout.is_crowd()
     }
 
-    /// Everyone in the room, on all gateways.
-    pub fn census(&mut self) -> Arc<RosterSnapshot> {
-        let present = self.peers.iter().filter(|(_, peer)| peer.is_present());
-        self.census
-            .get_or_insert_with(|| RosterSnapshot::new(present.map(|(_, peer)| peer.entry.clone()).collect()))
-            .clone()
+    /// Whether one connection has been the only one to change lately, so that no tick delays it.
+    pub fn has_lone_mover(&self) -> bool {
+        self.fanout.has_lone_mover(&self.roster)
     }
 
-    /// When `handle_deadlines` next has something to do.
-    pub fn next_deadline(&self) -> Option<Instant> {
-        self.deadlines.peek().map(|Reverse((deadline, _))| *deadline)
-    }
-
-    fn wall(&self, now: Instant) -> u64 {
-        self.epoch.1 + now.saturating_duration_since(self.epoch.0).as_millis() as u64
-    }
-
-    /// Adds a peer that no client has yet.
-    fn insert(&mut self, entry: Arc<Entry>, now: Instant) -> PeerKey {
-        self.count_in(&entry.lease, now);
-        let id = entry.id;
-        let key = self.peers.insert(Peer::new(entry, now));
-        self.by_id.insert(id, key);
-        if self.peers[key].entry.state.activity.is_some() {
-            self.stir(key, now);
-        }
-        key
-    }
-
-    /// Makes a peer present: for the first time, or again before its leaving was told.
-    fn reveal(&mut self, key: PeerKey, now: Instant) {
-        let peer = &mut self.peers[key];
-        if !peer.is_present() {
-            peer.gone = None;
-            peer.shown = peer.shown.max(Shown::Next);
-            self.size += 1;
-            self.roster_changed();
-            self.note(key, Fields::empty(), now);
-        }
-    }
-
-    fn set_entry(&mut self, key: PeerKey, entry: Arc<Entry>, now: Instant) {
-        let (old, fields) = self.peers[key].replace_entry(entry.clone());
-        if old.lease != entry.lease {
-            self.count_in(&entry.lease, now);
-            self.count_out(&old.lease);
-        }
-        if self.peers[key].is_present() {
-            self.roster_changed();
-        }
-        // A summary can change with no field, when another of somebody's tabs becomes their best.
-        if !fields.is_empty() || self.is_crowd() {
-            self.note(key, fields, now);
-        }
-    }
-
-    fn depart(&mut self, key: PeerKey, reason: Reason, now: Instant) {
-        let peer = &mut self.peers[key];
-        self.size -= usize::from(peer.is_present());
-        (peer.gone, peer.own, peer.missing_since) = (Some(reason), None, None);
-        self.roster_changed();
-        self.note(key, Fields::empty(), now);
-    }
-
-    /// Frees a peer whose leaving has been told.
-    fn forget(&mut self, key: PeerKey) {
-        let entry = self.peers.remove(key).entry;
-        self.by_id.remove(&entry.id);
-        self.count_out(&entry.lease);
-    }
-
-    /// Puts a peer into the next frame.
-    fn note(&mut self, key: PeerKey, fields: Fields, now: Instant) {
-        if fields.intersects(Fields::STIRRING) {
-            self.stir(key, now);
-        }
-        let peer = &mut self.peers[key];
-        if peer.shown == Shown::Not && peer.gone.is_none() {
-            return;
-        }
-        peer.changed |= fields;
-        if peer.news.is_none() {
-            peer.news = Some(self.news.peers.len());
-            self.news.peers.push(key);
-        }
-        self.pace.want_frame(Some(key), now);
-    }
-
-    fn stir(&mut self, key: PeerKey, now: Instant) {
-        self.stirs += 1;
-        self.peers[key].stirred = (self.stirs, now);
-    }
-
-    fn roster_changed(&mut self) {
-        self.edition += 1;
-        self.census = None;
-    }
-
-    fn count_in(&mut self, lease: &Lease, now: Instant) {
-        if *lease == self.gateway {
-            self.credited += 1;
-        } else if lease.is_gateway() {
-            let entries = self.gateways.entry(lease.clone()).or_default();
-            *entries += 1;
-            if *entries == 1 {
-                self.republish(now);
-            }
-        }
-    }
-
-    fn count_out(&mut self, lease: &Lease) {
-        if *lease == self.gateway {
-            self.credited -= 1;
-        } else if let Some(entries) = self.gateways.get_mut(lease) {
-            *entries -= 1;
-            if *entries == 0 {
-                self.gateways.remove(lease);
-            }
-        }
+    /// The room's index in [`Steps::ticks`].
+    pub fn step(&self) -> usize {
+        self.fanout.step()
     }
 }

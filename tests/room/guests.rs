@@ -1,37 +1,35 @@
 //! The names and colours that a room gives its guests.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Instant;
 
 use presenced::model::Lease;
 use presenced::protocol::{Patch, Profile, Reason, Role, UserId};
-use presenced::room::{Arrival, MemberKey, Room};
+use presenced::room::{Arrival, Departure, MemberKey, Room, Time};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use crate::frames::{SMALL, Socket};
+use crate::frames::SMALL;
 
 const ANIMALS: usize = 64;
 const COLORS: usize = 16;
 
 /// With no store, joins and leaves take effect at once.
 fn room(now: Instant) -> Room {
-    let mut room = Room::new("doc".parse().unwrap(), SMALL.settings(), Lease::of_gateway(1), 1, (now, 0));
+    let mut room = Room::new(SMALL.settings(), Lease::of_gateway(1), 1);
     room.degrade(now);
     room
 }
 
 fn join(room: &mut Room, user: &UserId, now: Instant) -> MemberKey {
     let (user, profile, patch) = (user.clone(), Profile::default(), Patch::default());
-    let outlet = Arc::new(Socket::default());
-    room.join(Arrival { user, profile, role: Role::Viewer, resume: None, secret: "s".into(), patch, outlet }, now).0
+    room.join(Arrival { user, profile, role: Role::Viewer, resume: None, secret: "s".into(), patch }, Time { instant: now, unix_ms: 0 }).0
 }
 
 /// Each user's name and colour, which all their tabs must share.
 fn looks(room: &mut Room) -> BTreeMap<UserId, (String, String)> {
     let mut looks = BTreeMap::new();
-    for entry in room.census().entries() {
+    for entry in room.snapshot().entries() {
         let look = (entry.profile.name(&entry.user).to_owned(), entry.profile.color(&entry.user).to_owned());
         assert_eq!(*looks.entry(entry.user.clone()).or_insert(look.clone()), look);
     }
@@ -48,7 +46,7 @@ proptest! {
         let (mut room, mut members) = (room(now), Vec::new());
         for (who, leaves) in visits {
             if leaves && !members.is_empty() {
-                room.leave(members.swap_remove(who % members.len()), Some(Reason::Closed), now);
+                room.leave(members.swap_remove(who % members.len()), Departure::Now(Reason::Closed), now);
                 continue;
             }
             let user = if who % 5 == 0 { who.to_string().parse().unwrap() } else { UserId::guest(&who.to_string()) };

@@ -7,6 +7,7 @@ mod frames;
 mod grants;
 mod guests;
 mod viewers;
+mod walks;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use presenced::model::{Entry, Lease};
-use presenced::protocol::{Filter, Limit, Profile, Rank, State, Status, Text, Timestamp, UserId};
+use presenced::protocol::{Filter, Limit, Profile, State, Status, Text, Timestamp, UserId, ViewerCursor};
 use presenced::room::{Query, RosterSnapshot};
 use proptest::prelude::*;
 use proptest::{collection::vec, option, sample::select, sample::subsequence};
@@ -87,16 +87,16 @@ fn place(viewer: &Value) -> (bool, String, Vec<u8>) {
     (viewer["activity"].is_null(), viewer["since"].to_string(), viewer["userId"].as_str().unwrap().into())
 }
 
-fn page(census: &RosterSnapshot, filter: &Filter, exclude: &[Option<UserId>; 2], after: &Value, limit: usize) -> Value {
-    let after: Option<Rank> = serde_json::from_value(after.clone()).unwrap();
+fn page(roster: &RosterSnapshot, filter: &Filter, exclude: &[Option<UserId>; 2], after: &Value, limit: usize) -> Value {
+    let after: Option<ViewerCursor> = serde_json::from_value(after.clone()).unwrap();
     let query = Query { exclude: exclude.each_ref().map(Option::as_ref), after: after.as_ref(), limit: Limit(limit) };
-    json!(query.page(&"doc".parse().unwrap(), &census.list(filter)))
+    json!(roster.list(filter).page(&"doc".parse().unwrap(), query))
 }
 
 proptest! {
     #![proptest_config(crate::seeded(300))]
 
-    /// One census is asked more questions than it keeps the answers to.
+    /// One roster is asked more questions than it keeps the answers to.
     #[test]
     fn viewers_are_grouped_filtered_and_ordered_by_the_rules(
         entries in entries(),
@@ -104,9 +104,9 @@ proptest! {
         exclude in [option::of(user()), option::of(user())],
         limit in 0..8usize,
     ) {
-        let census = RosterSnapshot::new(entries.clone());
+        let roster = RosterSnapshot::of_store(entries.clone(), 1);
         for filter in filters.iter().chain(filters.iter().rev()) {
-            let (all, page) = (oracle(&entries, filter, &exclude), page(&census, filter, &exclude, &Value::Null, limit));
+            let (all, page) = (oracle(&entries, filter, &exclude), page(&roster, filter, &exclude, &Value::Null, limit));
             let listed = &all[..limit.min(all.len())];
             prop_assert_eq!(&page["viewers"], &json!(listed), "{:?}", filter);
             prop_assert_eq!(json!([page["count"], page["more"]]), json!([all.len(), all.len() - listed.len()]));
@@ -123,7 +123,7 @@ proptest! {
         for entries in rooms.iter().cycle() {
             let all = oracle(entries, &filter, &exclude);
             let rest: Vec<_> = all.iter().filter(|viewer| Some(place(viewer)) > last).collect();
-            let page = page(&RosterSnapshot::new(entries.clone()), &filter, &exclude, &after, limit);
+            let page = page(&RosterSnapshot::of_store(entries.clone(), 1), &filter, &exclude, &after, limit);
             prop_assert_eq!(&page["viewers"], &json!(rest[..limit.min(rest.len())]));
             prop_assert_eq!(&page["count"], all.len());
             prop_assert_eq!(page["next"].is_string(), rest.len() > limit);

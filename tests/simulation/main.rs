@@ -1,14 +1,19 @@
 //! Real hubs on one store and a paused clock, under random people and random faults.
 //!
-//! At no time does a client get an impossible event, or see somebody leave without cause. Two leases after the faults
-//! stop, every client, watcher and REST answer equals the live connections and the viewers with no socket.
+//! Each gateway has its own distance from the store and a clock that is wrong. Some stories have many watchers, and
+//! some have rooms that turn into crowds at a handful of people.
+//!
+//! Every frame, snapshot, event, watcher's view and REST answer is judged as it comes. Two leases after the faults
+//! stop, they must all equal the live connections and the viewers with no socket.
 //!
 //! `SEEDS=0..100000` runs more seeds, and `SEEDS=17..18` repeats one with its story.
 
 mod checks;
 mod common;
+mod faults;
 mod network;
 mod people;
+mod truth;
 mod world;
 
 use std::{ops::Range, panic::catch_unwind, time::Duration};

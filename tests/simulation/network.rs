@@ -1,4 +1,4 @@
-//! What lies between one gateway and the store: delays, losses, repeats, cuts and freezes.
+//! What lies between one gateway and the store: distance, delays, losses, repeats, cuts and freezes.
 
 use crate::LEASE;
 use async_trait::async_trait;
@@ -26,7 +26,14 @@ pub struct Wire {
     /// Messages are lost, delayed and repeated, and answers are lost.
     pub noisy: Instant,
     pub frozen: Instant,
-    attended: [bool; PARTITIONS],
+    /// Everything takes `slowness` longer, each way.
+    pub slow: Instant,
+    pub slowness: Duration,
+    /// The store last lost data.
+    pub data_lost: Instant,
+    /// What everything takes each way, even when nothing is wrong.
+    distance: Duration,
+    connected: [bool; PARTITIONS],
     subscribed: BTreeSet<(RoomId, Channel)>,
     /// For each partition, the last echo of an unbroken run, and the one before it.
     last_echo: [Option<Instant>; PARTITIONS],
@@ -40,6 +47,12 @@ pub struct Wire {
 impl Wire {
     pub fn own_trouble(&self) -> Instant {
         self.cut.max(self.deaf).max(self.noisy)
+    }
+
+    /// Whether this gateway has been in step with the store from `time` until now.
+    pub fn untroubled_since(&self, time: Instant) -> bool {
+        // After a fault, calls under way must time out, and repairs that fail must be tried again.
+        self.own_trouble().max(self.frozen).max(self.slow).max(self.data_lost) + LEASE / 2 < time
     }
 
     /// An outage that all gateways share does not count: it must make nobody leave.
@@ -61,6 +74,10 @@ impl Wire {
         Duration::from_millis(self.rng.u64(..=most_ms))
     }
 
+    fn one_way(&mut self) -> Duration {
+        self.pause(2) + self.distance + if Instant::now() < self.slow { self.slowness } else { Duration::ZERO }
+    }
+
     fn unlucky(&mut self) -> bool {
         Instant::now() < self.noisy && self.rng.u8(..8) == 0
     }
@@ -70,11 +87,11 @@ impl Wire {
 pub struct Network {
     pub wire: Arc<Mutex<Wire>>,
     store: Arc<dyn Store>,
-    tell: Arc<dyn Fn(StoreEvent) + Send + Sync>,
+    listener: Arc<dyn Fn(StoreEvent) + Send + Sync>,
 }
 
 impl Network {
-    pub fn new(memory: &Arc<Memory>, tenant: StoreConfig, seed: u64, frozen: Instant) -> Self {
+    pub fn new(memory: &Arc<Memory>, config: StoreConfig, seed: u64, frozen: Instant, distance: Duration) -> Self {
         let now = Instant::now();
         let wire = Wire {
             rng: fastrand::Rng::with_seed(seed),
@@ -82,7 +99,11 @@ impl Network {
             deaf: now,
             noisy: now,
             frozen,
-            attended: [false; PARTITIONS],
+            slow: now,
+            slowness: Duration::ZERO,
+            data_lost: now,
+            distance,
+            connected: [false; PARTITIONS],
             subscribed: BTreeSet::new(),
             last_echo: [None; PARTITIONS],
             in_touch: [now; PARTITIONS],
@@ -90,11 +111,11 @@ impl Network {
             rewound: None,
         };
         let (sender, inbox) = mpsc::unbounded_channel();
-        let listener = Arc::new(move |heard| _ = sender.send((Instant::now(), heard)));
+        let listener = Arc::new(move |event| _ = sender.send((Instant::now(), event)));
         let network = Self {
             wire: Arc::new(wire.into()),
-            tell: tenant.listener.clone(),
-            store: memory.connect(StoreConfig { listener, ..tenant }),
+            listener: config.listener.clone(),
+            store: memory.connect(StoreConfig { listener, ..config }),
         };
         tokio::spawn(network.clone().carry(inbox));
         network
@@ -103,18 +124,18 @@ impl Network {
     /// The connection ends, and its subscriptions with it. A `silent` end shows only by the missing echo.
     pub fn reset(&self, silent: bool) {
         let mut wire = self.wire.lock();
-        (wire.attended, wire.last_echo) = ([false; PARTITIONS], [None; PARTITIONS]);
+        (wire.connected, wire.last_echo) = ([false; PARTITIONS], [None; PARTITIONS]);
         wire.subscribed.clear();
         drop(wire);
-        (0..PARTITIONS).filter(|_| !silent).for_each(|partition| (self.tell)(StoreEvent::Gap { partition }));
+        (0..PARTITIONS).filter(|_| !silent).for_each(|partition| (self.listener)(StoreEvent::Gap { partition }));
     }
 
     async fn carry(self, mut inbox: mpsc::UnboundedReceiver<(Instant, StoreEvent)>) {
         let mut earlier = None;
-        while let Some((sent, heard)) = inbox.recv().await {
-            let delay = self.with(|wire| if wire.unlucky() { wire.pause(700) } else { wire.pause(2) });
+        while let Some((sent, event)) = inbox.recv().await {
+            let delay = self.with(|wire| if wire.unlucky() { wire.pause(700) } else { wire.one_way() });
             sleep_until(sent + delay).await;
-            let (partition, subscribed) = self.with(|wire| match &heard {
+            let (partition, subscribed) = self.with(|wire| match &event {
                 StoreEvent::Change(room, _) => {
                     (self.partition_of(room), wire.subscribed.contains(&(room.clone(), Channel::Roster)))
                 }
@@ -122,34 +143,34 @@ impl Network {
                     (self.partition_of(room), wire.subscribed.contains(&(room.clone(), Channel::Motion)))
                 }
                 StoreEvent::Echo { partition, .. } | StoreEvent::Gap { partition } => {
-                    (*partition, wire.attended[*partition])
+                    (*partition, wire.connected[*partition])
                 }
-                StoreEvent::Revocations { .. } => (HOME, wire.attended[HOME]),
+                StoreEvent::Revocations { .. } => (HOME, wire.connected[HOME]),
             });
-            match (subscribed, self.with(Wire::unlucky), &heard) {
+            match (subscribed, self.with(Wire::unlucky), &event) {
                 (false, ..) => {}
                 // Motion is not versioned. Redis loses it only to a subscriber that lags, which is told so.
-                (_, true, StoreEvent::Batch(..)) => (self.tell)(StoreEvent::Gap { partition }),
+                (_, true, StoreEvent::Batch(..)) => (self.listener)(StoreEvent::Gap { partition }),
                 (_, true, StoreEvent::Echo { .. }) => self.with(|wire| wire.last_echo[partition] = None),
                 (_, true, _) => {}
                 _ => {
-                    if matches!(heard, StoreEvent::Echo { .. }) {
+                    if matches!(event, StoreEvent::Echo { .. }) {
                         self.with(|wire| {
                             wire.lapsed_lately();
                             wire.in_touch[partition] =
                                 wire.last_echo[partition].replace(sent).unwrap_or(wire.in_touch[partition]);
                         });
                     }
-                    (self.tell)(heard.clone());
-                    if let Some(repeat) = earlier.replace(heard).filter(|_| self.with(Wire::unlucky)) {
-                        (self.tell)(repeat);
+                    (self.listener)(event.clone());
+                    if let Some(repeat) = earlier.replace(event).filter(|_| self.with(Wire::unlucky)) {
+                        (self.listener)(repeat);
                     }
                 }
             }
         }
     }
 
-    fn with<T>(&self, reach: impl FnOnce(&mut Wire) -> T) -> T {
+    pub fn with<T>(&self, reach: impl FnOnce(&mut Wire) -> T) -> T {
         reach(&mut self.wire.lock())
     }
 
@@ -160,7 +181,7 @@ impl Network {
         call: impl Future<Output = Result<T>>,
         late: impl FnOnce(Instant),
     ) -> Result<T> {
-        sleep(self.with(|wire| wire.pause(2))).await;
+        sleep(self.with(Wire::one_way)).await;
         let (now, lost) = (Instant::now(), || Err(Error::Unreachable("simulated".into())));
         let frozen = self.with(|wire| wire.frozen);
         if let Some(wait) = self.with(|wire| (now < wire.cut).then(|| wire.pause(2000))) {
@@ -175,7 +196,7 @@ impl Network {
         }
         sleep_until(frozen).await;
         let result = call.await;
-        sleep(self.with(|wire| wire.pause(2))).await;
+        sleep(self.with(Wire::one_way)).await;
         if self.with(Wire::unlucky) {
             self.with(|wire| wire.last_echo[partition] = None);
             return lost();
@@ -190,14 +211,14 @@ impl Network {
     async fn call_writing<T>(
         &self,
         room: &RoomId,
-        changes: &RosterWrite,
+        write: &RosterWrite,
         call: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let late = |thaw| {
-            let (store, room, changes) = (self.store.clone(), room.clone(), changes.clone());
+            let (store, room, write) = (self.store.clone(), room.clone(), write.clone());
             tokio::spawn(async move {
                 sleep_until(thaw).await;
-                store.write(&room, &changes).await
+                store.write(&room, &write).await
             });
         };
         self.call_or(self.partition_of(room), call, late).await
@@ -225,7 +246,7 @@ impl Partitions for Network {
 impl Broker for Network {
     async fn connect(&self, partition: usize) -> Result<()> {
         self.call(partition, self.store.connect(partition)).await?;
-        self.listen(|wire| wire.attended[partition] = true)
+        self.listen(|wire| wire.connected[partition] = true)
     }
 
     async fn subscribe(&self, room: &RoomId, channel: Channel) -> Result<()> {
@@ -248,8 +269,8 @@ impl Broker for Network {
 
 #[async_trait]
 impl Leases for Network {
-    async fn renew(&self, partition: usize, beat: u64, card: &GatewayInfo) -> Result<Renewed> {
-        self.call(partition, self.store.renew(partition, beat, card)).await
+    async fn renew(&self, partition: usize, sequence: u64, info: &GatewayInfo) -> Result<Renewed> {
+        self.call(partition, self.store.renew(partition, sequence, info)).await
     }
 
     async fn expired(&self, partition: usize, limit: usize) -> Result<Vec<(Lease, RoomId)>> {
@@ -267,8 +288,8 @@ impl Rosters for Network {
         self.call_writing(room, write, self.store.write(room, write)).await
     }
 
-    async fn repair(&self, room: &RoomId, changes: &RosterWrite) -> Result<Repaired> {
-        self.call_writing(room, changes, self.store.repair(room, changes)).await
+    async fn repair(&self, room: &RoomId, write: &RosterWrite) -> Result<Repaired> {
+        self.call_writing(room, write, self.store.repair(room, write)).await
     }
 
     async fn read(&self, partition: usize, rooms: &[(RoomId, Option<Version>)]) -> Result<Reading> {
@@ -310,8 +331,8 @@ impl Revocations for Network {
         self.call(HOME, self.store.unix_ms()).await
     }
 
-    async fn revoke(&self, bans: &[Revocation]) -> Result<()> {
-        self.call(HOME, self.store.revoke(bans)).await
+    async fn revoke(&self, revocations: &[Revocation]) -> Result<()> {
+        self.call(HOME, self.store.revoke(revocations)).await
     }
 
     async fn revocations(&self, after: Option<&RevocationCursor>, limit: usize) -> Result<RevocationPage> {

@@ -18,9 +18,9 @@ use tokio::{
 
 #[derive(Clone, Copy)]
 pub struct Timeouts {
-    /// For a request's headers, and between requests on a connection that has shown no key.
+    /// For a request's headers, and for a new connection's first byte.
     pub headers: Duration,
-    /// Between requests on a connection that has shown a key.
+    /// Between requests.
     pub idle: Duration,
     /// For a client that takes none of its answer.
     pub stalled_write: Duration,
@@ -104,10 +104,8 @@ impl Progress {
         }
         match current.phase {
             Phase::Handling => None,
-            Phase::Answered(since) if current.has_shown_key => Some(since + self.timeouts.idle),
-            Phase::Accepted(since) | Phase::ReadingHeaders(since) | Phase::Answered(since) => {
-                Some(since + self.timeouts.headers)
-            }
+            Phase::Answered(since) => Some(since + self.timeouts.idle),
+            Phase::Accepted(since) | Phase::ReadingHeaders(since) => Some(since + self.timeouts.headers),
         }
     }
 

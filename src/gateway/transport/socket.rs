@@ -10,10 +10,9 @@ use super::{
 };
 use crate::{
     gateway::{Slot, Standing},
-    hub::now,
+    hub::{Outlet, now},
     metrics::METRICS,
     protocol::{Close, Code, Message, Refusal, ServerEvent},
-    room::Outlet,
 };
 use std::{
     future::poll_fn,

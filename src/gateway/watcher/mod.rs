@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{
     hub::now,
-    metrics::METRICS,
     protocol::{Close, Code, Message, Refusal, WatchList},
 };
 use next_list::NextList;
@@ -24,9 +23,9 @@ pub async fn serve(gateway: &Gateway, socket: &mut Socket, origin: Origin) -> En
         Ok(watcher) => watcher,
         Err(end) => return end,
     };
-    METRICS.watchers.inc();
+    gateway.hub.counts().watchers().add(1);
     let Err(end) = watcher.run().await;
-    METRICS.watchers.dec();
+    gateway.hub.counts().watchers().add(-1);
     end
 }
 

@@ -7,7 +7,7 @@ use crate::{
     gateway::session::Session,
     hub::{ChangedRooms, Hub, Watch, now},
     metrics::METRICS,
-    protocol::{Code, DegradedNotice, Filter, Limit, Refusal, RoomId, ServerEvent, UserId, Viewers, WatchList},
+    protocol::{Code, DegradedNotice, Filter, FrameWriter, Frames, Limit, Refusal, RoomId, ServerEvent, UserId, Viewers, WatchList},
     room::Query,
 };
 use indexmap::{IndexMap, IndexSet};
@@ -109,7 +109,7 @@ impl Rows {
         for (room, row) in &mut self.rows {
             let watch = match (session.role_in(room), &*row) {
                 (Some(_), Row::Watched(_)) => continue,
-                (Some(_), _) => Ok(self.hub.watch(room, &self.changed)),
+                (Some(_), _) => self.hub.rooms().watch(room, session.user(), &self.changed),
                 (None, _) => Err(Refusal::new(Code::Forbidden, "the token does not cover this room")),
             };
             match watch {
@@ -132,7 +132,7 @@ impl Rows {
 
     /// Ends once some rooms have changed. Safe to cancel.
     pub async fn wait_for_changes(&mut self) {
-        self.changed.rung().await;
+        self.changed.wait().await;
         self.backlog.rooms.extend(self.changed.take().into_iter().filter(|room| self.rows.contains_key(room)));
         self.backlog.send_by(now());
     }
@@ -143,27 +143,24 @@ impl Rows {
     }
 
     pub fn next_frame(&mut self, now: Instant) -> Option<Vec<u8>> {
-        let mut frame = vec![b'['];
-        self.backlog.due_at = None;
-        self.backlog.append_refusals(&mut frame, now);
-        for room in take(&mut self.backlog.rooms) {
-            let retry_at = if frame.len() < FRAME_BYTES { self.append_room(&room, &mut frame, now) } else { Some(now) };
-            if let Some(retry_at) = retry_at {
-                self.backlog.rooms.insert(room);
-                self.backlog.send_by(retry_at);
+        Frames::one(|frame| {
+            self.backlog.due_at = None;
+            self.backlog.append_refusals(frame, now);
+            for room in take(&mut self.backlog.rooms) {
+                let retry_at = if frame.bytes() < FRAME_BYTES { self.append_room(&room, frame, now) } else { Some(now) };
+                if let Some(retry_at) = retry_at {
+                    self.backlog.rooms.insert(room);
+                    self.backlog.send_by(retry_at);
+                }
             }
-        }
-        if let Some(event) = self.degraded_notice.update(self.degraded_rows > 0) {
-            event.append_to(&mut frame);
-        }
-        // Each event ends in a comma, and the last one's becomes the bracket.
-        frame.pop_if(|last| *last == b',')?;
-        frame.push(b']');
-        Some(frame)
+            if let Some(on) = self.degraded_notice.update(self.degraded_rows > 0) {
+                frame.event(&ServerEvent::Degraded { on });
+            }
+        })
     }
 
     /// Appends the room's viewers if they differ from the last sent. Returns when to try again, if it is too soon.
-    fn append_room(&mut self, room: &RoomId, frame: &mut Vec<u8>, now: Instant) -> Option<Instant> {
+    fn append_room(&mut self, room: &RoomId, frame: &mut FrameWriter, now: Instant) -> Option<Instant> {
         let Some(Row::Watched(row)) = self.rows.get_mut(room) else { return None };
         let (roster, degraded) = row.watch.look();
         self.degraded_rows = self.degraded_rows + usize::from(degraded) - usize::from(row.degraded);
@@ -174,14 +171,15 @@ impl Rows {
         }
         let View { own_user, filter, exclude, limit, interval, hasher } = &self.view;
         let query = Query { exclude: [Some(own_user), exclude.as_ref()], after: None, limit: *limit };
-        let start = frame.len();
-        ServerEvent::Viewers(Viewers { next: None, ..query.page(room, &roster.list(filter)) }).append_to(frame);
-        let hash = hasher.hash_one(&frame[start..]);
-        if row.sent.replace(hash) == Some(hash) {
-            frame.truncate(start);
-        } else {
-            row.not_before = Some(now + *interval);
-        }
+        let list = roster.list(filter);
+        frame.event_if(&ServerEvent::Viewers(Viewers { next: None, ..list.page(room, query) }), |text| {
+            let hash = hasher.hash_one(text);
+            let differs = row.sent.replace(hash) != Some(hash);
+            if differs {
+                row.not_before = Some(now + *interval);
+            }
+            differs
+        });
         None
     }
 }
@@ -197,10 +195,10 @@ impl Backlog {
     }
 
     /// Appends as many as the frame has space for. The rest are due at once.
-    fn append_refusals(&mut self, frame: &mut Vec<u8>, now: Instant) {
+    fn append_refusals(&mut self, frame: &mut FrameWriter, now: Instant) {
         for (room, refusal) in take(&mut self.refusals) {
-            if frame.len() < FRAME_BYTES {
-                ServerEvent::Error(&refusal).append_to(frame);
+            if frame.bytes() < FRAME_BYTES {
+                frame.event(&ServerEvent::Error(&refusal));
             } else {
                 self.refusals.insert(room, refusal);
                 self.send_by(now);

@@ -1,13 +1,13 @@
 //! `roster`: a member asks who is in the room.
 
 use super::field::Field;
-use crate::protocol::{Limit, Rank, Refusal};
+use crate::protocol::{Limit, ViewerCursor, Refusal};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
 #[derive(Debug)]
 pub struct RosterRequest {
-    pub after: Option<Rank>,
+    pub after: Option<ViewerCursor>,
     pub limit: Limit,
 }
 

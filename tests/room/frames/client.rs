@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use presenced::hub::Outlet;
 use presenced::protocol::Close;
-use presenced::room::{MemberKey, Outlet};
+use presenced::room::MemberKey;
 use serde_json::Value;
 
 use super::crowd::Watch;

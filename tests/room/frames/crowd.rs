@@ -43,9 +43,9 @@ pub struct Crowd<'a> {
 
 impl<'a> Crowd<'a> {
     /// Faces and groups are taken from the room's own list of viewers, which has tests of its own.
-    pub fn new(people: &'a [Person], census: &RosterSnapshot, places: usize, in_order: bool, now: Instant) -> Self {
+    pub fn new(people: &'a [Person], roster: &RosterSnapshot, places: usize, in_order: bool, now: Instant) -> Self {
         let users: BTreeSet<_> = present(people).map(|(_, person)| person.entry["userId"].as_str()).collect();
-        let viewers: Vec<_> = census.list(&Filter::default()).values().map(|listed| json!(listed)).collect();
+        let viewers: Vec<_> = roster.list(&Filter::default()).iter().map(|viewer| json!(viewer)).collect();
         let mut groups = BTreeMap::<_, usize>::new();
         viewers.iter().for_each(|viewer| *groups.entry(group(viewer)).or_default() += 1);
         let top = &viewers[..viewers.len().min(8)];
@@ -96,11 +96,11 @@ impl<'a> Crowd<'a> {
     }
 
     fn recency(&self, index: usize) -> usize {
-        self.people[index].stirred.0
+        self.people[index].last_active.0
     }
 
     fn is_still(&self, index: usize) -> bool {
-        self.people[index].stirred.1 + HOLD <= self.now
+        self.people[index].last_active.1 + HOLD <= self.now
     }
 
     fn sample_fault(&self, own: usize, sample: &BTreeSet<usize>) -> Option<String> {

@@ -13,7 +13,6 @@ mod world;
 use proptest::prelude::*;
 use serde_json::json;
 
-pub use client::Socket;
 use ops::{Op, ops};
 use world::{Shape, World};
 

@@ -1,5 +1,6 @@
 //! Who is really in the room, by the protocol's rules and with none of the server's code.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use presenced::protocol::Role;
@@ -9,7 +10,7 @@ pub const GRACE: Duration = Duration::from_millis(900);
 
 const SETTABLE: [&str; 9] =
     ["status", "cursor", "viewport", "selection", "data", "viewing", "activity", "following", "spotlight"];
-const STIRRING: [&str; 4] = ["cursor", "selection", "data", "activity"];
+const ACTIVE_FIELDS: [&str; 4] = ["cursor", "selection", "data", "activity"];
 
 /// One entry, for all its life. Its `info` is its index among all persons, by which it is known in clients' views.
 pub struct Person {
@@ -24,7 +25,7 @@ pub struct Person {
     /// The store has expired it, so it may have been seen to leave and return.
     pub expired: bool,
     /// When it was last active: the operation's number, and the time.
-    pub stirred: (usize, Instant),
+    pub last_active: (usize, Instant),
 }
 
 pub fn index_of(entry: &Value) -> usize {
@@ -33,6 +34,13 @@ pub fn index_of(entry: &Value) -> usize {
 
 pub fn present(people: &[Person]) -> impl Iterator<Item = (usize, &Person)> + Clone {
     people.iter().enumerate().filter(|(_, person)| person.left.is_none())
+}
+
+/// The entries that count towards a crowd: up to eight of each user.
+pub fn size(people: &[Person]) -> usize {
+    let mut counts = BTreeMap::<_, usize>::new();
+    present(people).for_each(|(_, person)| *counts.entry(person.entry["userId"].as_str()).or_default() += 1);
+    counts.values().map(|count| count.min(&8)).sum()
 }
 
 impl Person {
@@ -87,8 +95,8 @@ impl Person {
             Some(_) => self.entry["cursor"] = Value::Null,
         }
         self.entry.as_object_mut().unwrap().retain(|_, value| !value.is_null());
-        if STIRRING.iter().any(|field| self.entry[field] != before[field]) {
-            self.stirred = moment;
+        if ACTIVE_FIELDS.iter().any(|field| self.entry[field] != before[field]) {
+            self.last_active = moment;
         }
     }
 
@@ -108,7 +116,7 @@ impl Person {
             let Some((from, size)) = viewport[axis].as_f64().zip(viewport[axis + 2].as_f64()) else { return true };
             (from..=from + size).contains(&at) || (from + size..=from).contains(&at)
         };
-        let busy = || STIRRING.iter().any(|field| !other.entry[field].is_null());
+        let busy = || ACTIVE_FIELDS.iter().any(|field| !other.entry[field].is_null());
         (ours.is_null() || theirs.is_null() || ours == theirs)
             && if other.has_cursor() { inside(0) && inside(1) } else { busy() }
     }

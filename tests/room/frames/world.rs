@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use presenced::model::RosterWrite;
+use presenced::hub::Outlet;
+use presenced::model::{LeaseTiming, RosterWrite};
 use presenced::protocol::{Close, Message, Profile, Reason, Role};
-use presenced::room::{Arrival, Outlet, Room, Settings, Steps};
+use presenced::quota::{Limits, Quota};
+use presenced::room::{Arrival, Departure, Room, Time, Settings, Steps};
 use presenced::store::memory::Memory;
 use serde_json::{Value, json};
 
@@ -13,7 +15,7 @@ use super::client::{Client, Socket};
 use super::crowd::{AGE, Crowd, HOLD};
 use super::gateway::{EPOCH, Gateway};
 use super::ops::{Link, Op};
-use super::truth::{GRACE, Person, present};
+use super::truth::{GRACE, Person, present, size};
 use crate::common::View;
 
 const TICKS: [u64; 3] = [50, 100, 200];
@@ -36,7 +38,8 @@ impl Shape {
             max_tick_event_bytes: 16_384,
             heartbeat: ms(4000),
             grace: GRACE,
-            lease: ms(10_000),
+            lease: LeaseTiming::new(ms(10_000)),
+            shared: true,
             tombstone: ms(60_000),
         })
     }
@@ -77,7 +80,7 @@ fn nth(candidates: impl Iterator<Item = usize>, who: usize) -> Option<usize> {
 impl World {
     pub fn new(shape: Shape) -> Self {
         let (memory, now) = (Memory::new(1, || EPOCH), Instant::now());
-        let gateways = (1..=shape.gateways as u64).map(|at| Gateway::new(at, &memory, shape.settings(), now)).collect();
+        let gateways = (1..=shape.gateways as u64).map(|at| Gateway::new(at, &memory, shape.settings())).collect();
         let (people, clients, in_order) = (Vec::new(), Vec::new(), shape.gateways == 1);
         Self { shape, gateways, people, clients, link: Link::Up, in_order, count: 0, start: now, now }
     }
@@ -90,7 +93,7 @@ impl World {
         world.apply(Op::Wait(4000));
         assert_eq!(world.next_timer(), None, "a quiet room has a timer");
         for gateway in &mut world.gateways {
-            assert_eq!(gateway.room.census().entries().len(), present(&world.people).count());
+            assert_eq!(gateway.room.snapshot().entries().len(), present(&world.people).count());
         }
     }
 
@@ -106,7 +109,7 @@ impl World {
 
     fn perform(&mut self, op: Op) -> Option<()> {
         self.count += 1;
-        let (now, moment) = (self.now, (self.count, self.now));
+        let (now, time, moment) = (self.now, self.time(), (self.count, self.now));
         match op {
             Op::Join { gateway, user, role, fields } => self.join(gateway, &format!("u{user}"), role, None, fields),
             Op::Resume { who, gateway, same_user, fields } => self.resume(who, gateway, same_user, fields)?,
@@ -114,12 +117,12 @@ impl World {
                 let fields = self.with_ids(fields);
                 let Message::Patch(patch) = parse("p", fields.clone()) else { unreachable!() };
                 let (client, room, person) = self.pick(who, |_, _| true)?;
-                assert_eq!(room.update(client.member, patch, now).is_ok(), person.patch(&fields, moment));
+                assert_eq!(room.update(client.member, patch, time).is_ok(), person.patch(&fields, moment));
             }
             Op::Auth(who, role) => {
                 let (client, room, person) = self.pick(who, |_, _| true)?;
                 person.reauthorize(role, &format!("Name {}", moment.0 % 2), moment);
-                room.reauthorize(client.member, profile(person), role, now);
+                room.reauthorize(client.member, profile(person), role, time);
             }
             Op::Event(who) => self.relay(who)?,
             Op::Drop(who) => {
@@ -176,6 +179,10 @@ impl World {
         Some((client, room, person))
     }
 
+    fn time(&self) -> Time {
+        Time { instant: self.now, unix_ms: EPOCH + (self.now - self.start).as_millis() as u64 }
+    }
+
     fn with_ids(&self, mut fields: Value) -> Value {
         if let Some(who) = fields["following"].as_u64() {
             let id = nth(0..self.people.len(), who as usize).and_then(|index| self.people[index].id.as_deref());
@@ -186,7 +193,7 @@ impl World {
 
     /// `resuming` is the person whose `resume` is sent.
     fn join(&mut self, gateway: usize, user: &str, role: Role, resuming: Option<usize>, fields: Value) {
-        let (gateway, fields, stirred) = (gateway % self.gateways.len(), self.with_ids(fields), (self.count, self.now));
+        let (gateway, fields, last_active) = (gateway % self.gateways.len(), self.with_ids(fields), (self.count, self.now));
         let resume = resuming.and_then(|index| self.people[index].resume.clone());
         let resumed = resuming.filter(|&it| self.people[it].left.is_none() && self.people[it].entry["userId"] == user);
         let index = resumed.unwrap_or(self.people.len());
@@ -197,17 +204,19 @@ impl World {
                 "since": since.to_string(),
             });
             let (id, resume, grace_ends, left, expired) = Default::default();
-            self.people.push(Person { entry, gateway, id, resume, grace_ends, left, expired, stirred });
+            self.people.push(Person { entry, gateway, id, resume, grace_ends, left, expired, last_active });
         }
         let person = &mut self.people[index];
         (person.gateway, person.grace_ends) = (gateway, None);
-        person.replace(&fields, stirred);
+        person.replace(&fields, last_active);
 
         let Message::Join(join) = parse("join", fields) else { unreachable!() };
         let (socket, secret) = (Arc::new(Socket::default()), format!("secret{}", self.count).into());
-        let (user, profile, outlet) = (user.parse().unwrap(), profile(person), socket.clone());
-        let arrival = Arrival { user, profile, role, resume, secret, patch: join.patch, outlet };
-        let (member, _) = self.gateways[gateway].room.join(arrival, self.now);
+        let (user, profile, time) = (user.parse().unwrap(), profile(person), self.time());
+        let arrival = Arrival { user, profile, role, resume, secret, patch: join.patch };
+        let (member, _) = self.gateways[gateway].room.join(arrival, time);
+        self.gateways[gateway].apply_effects(self.now);
+        self.gateways[gateway].outlets.insert(member, socket.clone());
         if resumed.is_some() {
             self.exchange();
             self.hang_up(index, Some(Close::ResumedElsewhere), None);
@@ -234,7 +243,7 @@ impl World {
         let Message::Event(event) = parse("event", json!({"name": "e", "data": [number, gateway, sender]})) else {
             unreachable!()
         };
-        let relayed = room.relay(client.member, event, now).is_ok();
+        let relayed = room.send_event(client.member, event, now).is_ok();
         assert_eq!(relayed, person.role() >= Role::Editor);
         for other in self.clients.iter_mut().filter(|other| relayed && other.person != sender && other.is_reading()) {
             if other.gateway == gateway || link == Link::Up {
@@ -263,15 +272,15 @@ impl World {
         let index = nth(present(&self.people).filter(|(_, it)| it.id.is_some()).map(|(index, _)| index), who)?;
         let person = &mut self.people[index];
         let gateway = &mut self.gateways[person.gateway];
-        let census = gateway.room.census();
-        let entry = census.entries().iter().find(|entry| person.id.as_deref() == Some(entry.id.as_str())).unwrap();
+        let roster = gateway.room.snapshot();
+        let entry = roster.entries().iter().find(|entry| person.id.as_deref() == Some(entry.id.as_str())).unwrap();
         gateway.write(&RosterWrite { removals: vec![entry.tombstone(Reason::Expired)], ..<_>::default() });
         person.expired = true;
         person.left = person.grace_ends.map(|_| "expired");
         self.exchange();
         let now = self.now;
         let (client, room, _) = self.pick(0, |client, _| client.person == index)?;
-        room.heard_from(client.member, now);
+        room.pong(client.member, now);
         // Until it is written back, no other gateway could resume it and no kick would find it.
         let written = now + ms(TICKS[2]);
         self.settle();
@@ -283,7 +292,11 @@ impl World {
     fn hang_up(&mut self, person: usize, code: Option<Close>, reason: Option<Reason>) {
         for client in self.clients.extract_if(.., |client| client.person == person) {
             assert_eq!(client.socket.0.lock().closed, code);
-            self.gateways[client.gateway].room.leave(client.member, reason, self.now);
+            let departure = reason.map(Departure::Now).unwrap_or_else(|| {
+                let claim = Quota::new(Limits { total: 1, guests: 1, user: 1 }).claim(&"u".parse().unwrap()).unwrap();
+                Departure::AfterGrace { grace: GRACE, reason: Reason::Timeout, claim }
+            });
+            self.gateways[client.gateway].room.leave(client.member, departure, self.now);
         }
     }
 
@@ -304,7 +317,7 @@ impl World {
     fn exchange(&mut self) {
         while self.link != Link::Down {
             self.gateways.iter_mut().for_each(|gateway| gateway.send(self.now));
-            let heard = self.gateways.iter_mut().map(|gateway| self.link == Link::Up && gateway.hear(self.now));
+            let heard = self.gateways.iter_mut().map(|gateway| self.link == Link::Up && gateway.receive(self.now));
             if heard.filter(|heard| *heard).count() == 0 {
                 break;
             }
@@ -340,17 +353,17 @@ impl World {
     fn flush(&mut self, at: usize) {
         let unwritten = self.gateways.len() > 1 && self.gateways.iter().any(|it| it.room.write_due().is_some());
         let (informed, now) = (self.link == Link::Up && !unwritten, self.now);
-        let Gateway { room, flushed_at, .. } = &mut self.gateways[at];
+        let Gateway { room, outlets, flushed_at, .. } = &mut self.gateways[at];
         let (step, due) = (room.step(), room.frame_due());
         let latest = flushed_at.map_or(now, |last| now.max(last + ms(TICKS[step])));
         assert!(due.is_none_or(|due| due <= latest), "a frame waits for longer than a tick");
         let flushed = due.is_some_and(|due| due <= now);
         if flushed {
-            room.flush(now).send(usize::MAX, now);
+            outlets.flush(room, now).send(usize::MAX, now);
             *flushed_at = Some(now);
         }
         if flushed && informed {
-            let size = present(&self.people).count();
+            let size = size(&self.people);
             let passes = |edge: usize| size * 5 > self.shape.above[edge] * if edge < step { 4 } else { 5 };
             assert_eq!(room.step(), usize::from(passes(0)) + usize::from(passes(1)), "{size} after step {step}");
         }
@@ -358,7 +371,7 @@ impl World {
         let mut clients: Vec<_> = self.clients.iter_mut().filter(|client| client.gateway == at).collect();
         let news: Vec<_> = clients.iter_mut().map(|client| client.read(&mut self.people)).collect();
         let crowd = informed && room.is_crowd();
-        let crowd = crowd.then(|| Crowd::new(&self.people, &room.census(), self.shape.places, self.in_order, now));
+        let crowd = crowd.then(|| Crowd::new(&self.people, &room.snapshot(), self.shape.places, self.in_order, now));
         for (client, events) in clients.into_iter().zip(news) {
             assert_eq!(client.socket.0.lock().closed, None);
             let (reading, told_all) = (!client.socket.is_blocked(), flushed || due.is_none());

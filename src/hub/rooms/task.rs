@@ -1,0 +1,120 @@
+//! The task of an open room. It does whatever is due, and ends when the room is no longer needed.
+
+use super::{
+    Delivery, OpenRoom,
+    load_queue::LoadPermit,
+    replica::Outcome,
+    state::{RoomState, StoreStep},
+    store_calls,
+};
+use crate::hub::now;
+use futures_util::{FutureExt, future::BoxFuture};
+use std::{
+    future::poll_fn,
+    sync::{Arc, atomic::AtomicU64},
+    task::{Context, Poll},
+    time::Instant,
+};
+
+/// A crowd's frames go out this many at a time, so that the small rooms on its thread keep their pace.
+const FRAMES_PER_SLICE: usize = 64;
+
+/// Why the task has woken.
+enum Wake {
+    /// The timer has fired, or there are frames left to send.
+    Due,
+    Permitted(LoadPermit),
+    Finished(Outcome),
+}
+
+pub struct RoomTask {
+    room: Arc<OpenRoom>,
+    next_batch: Arc<AtomicU64>,
+    /// A wait in the load queue, or a call to the store.
+    pending: Option<BoxFuture<'static, Wake>>,
+    delivery: Option<Delivery>,
+}
+
+impl RoomTask {
+    pub fn new(room: Arc<OpenRoom>, next_batch: Arc<AtomicU64>) -> Self {
+        Self { room, next_batch, pending: None, delivery: None }
+    }
+
+    pub async fn run(mut self) {
+        let room = self.room.clone();
+        let mut wake = Wake::Due;
+        while room.update(|state, now| self.step(wake, state, now)) {
+            if let Some(delivery) = &mut self.delivery {
+                tokio::task::yield_now().await;
+                delivery.send(FRAMES_PER_SLICE, now());
+            }
+            wake = poll_fn(|cx| self.poll_wake(cx)).await;
+        }
+    }
+
+    fn poll_wake(&mut self, cx: &mut Context) -> Poll<Wake> {
+        if let Some(Poll::Ready(wake)) = self.pending.as_mut().map(|pending| pending.poll_unpin(cx)) {
+            self.pending = None;
+            Poll::Ready(wake)
+        } else if self.delivery.is_some() {
+            Poll::Ready(Wake::Due)
+        } else {
+            self.room.poll_timer(cx).map(|()| Wake::Due)
+        }
+    }
+
+    /// Returns whether the room stays open.
+    fn step(&mut self, wake: Wake, state: &mut RoomState, now: Instant) -> bool {
+        let mut permit = None;
+        match wake {
+            Wake::Due => {}
+            Wake::Permitted(granted) => permit = Some(granted),
+            Wake::Finished(outcome) => {
+                state.finish_job(outcome, now);
+                self.room.report_progress();
+            }
+        }
+        state.room_mut().handle_deadlines(now);
+        self.deliver(state, now);
+        state.notify_watchers(self.room.id(), now);
+        self.follow_store(state, permit, now);
+
+        if state.can_close() {
+            state.close();
+            self.room.partition().rooms().remove(self.room.id());
+        }
+        !state.is_closed()
+    }
+
+    /// Sends the first slice of the frames that are due. The others follow with the room unlocked.
+    fn deliver(&mut self, state: &mut RoomState, now: Instant) {
+        if self.delivery.take_if(|delivery| delivery.is_done()).is_some() {
+            state.set_delivering(false);
+        }
+        if let Some(mut delivery) = state.flush(now) {
+            delivery.send(FRAMES_PER_SLICE, now);
+            if !delivery.is_done() {
+                state.set_delivering(true);
+                self.delivery = Some(delivery);
+            }
+        }
+    }
+
+    fn follow_store(&mut self, state: &mut RoomState, permit: Option<LoadPermit>, now: Instant) {
+        match state.next_store_step(permit.is_some(), now) {
+            StoreStep::Continue => {}
+            StoreStep::Queue(priority) => {
+                let wait = |priority| self.room.partition().loads().acquire(priority).map(Wake::Permitted).boxed();
+                self.pending = priority.map(wait);
+            }
+            StoreStep::Run(job) => {
+                let room = self.room.clone();
+                let next_batch = self.next_batch.clone();
+                self.pending = Some(Box::pin(async move {
+                    let _permit = permit;
+                    Wake::Finished(store_calls::run(job, &room, &next_batch).await)
+                }));
+            }
+        }
+    }
+}
