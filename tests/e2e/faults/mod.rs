@@ -2,12 +2,15 @@
 
 mod bad_input;
 mod blocked_output;
+mod clocks;
 mod cluster;
 mod descriptors;
 mod foreign_data;
 mod fred_alone;
 mod gateways;
 mod hash_tags;
+mod interruptions;
+mod latency;
 mod misconfiguration;
 mod outages;
 mod overload;
@@ -16,4 +19,5 @@ mod revocations;
 mod rig;
 mod sentinel;
 mod soak;
+mod sweeping;
 mod tls;
