@@ -8,7 +8,7 @@ use super::{
     problem::{Problem, Result},
 };
 use crate::{
-    protocol::{Filter, Limit, PageCursor, ViewerCursor, RoomId, Status, Text, Timestamp, UserId, Viewer, Viewers},
+    protocol::{Filter, Limit, PageCursor, RoomId, Status, Text, Timestamp, UserId, Viewer, ViewerCursor, Viewers},
     room::Query,
     store::Scope,
 };

@@ -10,7 +10,9 @@ pub use secrets::keys;
 use crate::{
     api,
     auth::{Grants, Keys, Verifier},
-    gateway, hub, model::LeaseTiming, quota, room, store,
+    gateway, hub,
+    model::LeaseTiming,
+    quota, room, store,
 };
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::{sync::Arc, time::Duration};

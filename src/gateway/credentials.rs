@@ -78,7 +78,8 @@ mod tests {
     fn the_warning_comes_with_thirty_seconds_left_or_half_of_a_shorter_life() {
         let (unix_ms, now) = (1_800_000_000_000, Instant::now());
         let times = [3600, 60, 10, u64::MAX / 2000].map(|life| {
-            let identity = Identity { expires_at: Some(unix_ms + life * 1000), ..Identity::guest(UserId::guest("key")) };
+            let identity =
+                Identity { expires_at: Some(unix_ms + life * 1000), ..Identity::guest(UserId::guest("key")) };
             let credentials = Credentials::of_token(identity, unix_ms, now);
             [credentials.warn_at, credentials.expires_at].map(|time| (time.unwrap() - now).as_secs())
         });

@@ -13,7 +13,11 @@ pub struct Counts {
 impl Default for Counts {
     fn default() -> Self {
         let count = |gauge| Count { value: AtomicI64::new(0), gauge };
-        Self { connections: count(&METRICS.connections), watchers: count(&METRICS.watchers), rooms: count(&METRICS.rooms) }
+        Self {
+            connections: count(&METRICS.connections),
+            watchers: count(&METRICS.watchers),
+            rooms: count(&METRICS.rooms),
+        }
     }
 }
 

@@ -138,7 +138,8 @@ impl Hub {
     fn new(context: Arc<Context>) -> Self {
         let partitions = Arc::new(PartitionSet::new(context.store.clone(), context.settings.concurrent_loads));
         let revocations = Arc::new(RevocationList::default());
-        let readiness = Arc::new(Readiness::new(partitions.clone(), revocations.clone(), context.settings.unready_after));
+        let readiness =
+            Arc::new(Readiness::new(partitions.clone(), revocations.clone(), context.settings.unready_after));
         Self {
             rooms: Arc::new(OpenRooms::new(context.clone(), partitions.clone())),
             queries: Queries::start(context.clone(), partitions.clone(), readiness.clone()),
@@ -196,7 +197,9 @@ impl Hub {
                 }
             }
             StoreEvent::Gap { partition } => self.partitions[partition].health().record_gap(),
-            StoreEvent::Revocations { before, after, revocations } => self.revocations.apply(before, after, revocations),
+            StoreEvent::Revocations { before, after, revocations } => {
+                self.revocations.apply(before, after, revocations)
+            }
             StoreEvent::Change(room, change) => self.rooms.receive(&room, rooms::Published::Change(change)),
             StoreEvent::Batch(room, batch) => self.rooms.receive(&room, rooms::Published::Batch(batch)),
         }

@@ -47,7 +47,12 @@ impl Queries {
     }
 
     /// A page of the occupied rooms in `scope`.
-    pub async fn rooms(&self, scope: Scope<'_>, after: Option<&RoomId>, Limit(limit): Limit) -> Result<Page<(RoomId, Arc<RosterSnapshot>), RoomId>> {
+    pub async fn rooms(
+        &self,
+        scope: Scope<'_>,
+        after: Option<&RoomId>,
+        Limit(limit): Limit,
+    ) -> Result<Page<(RoomId, Arc<RosterSnapshot>), RoomId>> {
         let list = async |partition: &Arc<Partition>| {
             partition.health().ensure_up()?;
             let mut unstored = partition.rooms().all_unstored();
@@ -96,7 +101,9 @@ impl Queries {
         };
         match timeout(self.context.settings.room.lease.join_timeout(), all_stored).await {
             Ok(true) => Ok(()),
-            Ok(false) | Err(_) => Err(Error::Unreachable("this gateway has entries that it could not store yet".into())),
+            Ok(false) | Err(_) => {
+                Err(Error::Unreachable("this gateway has entries that it could not store yet".into()))
+            }
         }
     }
 }

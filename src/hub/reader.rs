@@ -78,7 +78,8 @@ impl ReadTask {
             }
             let refreshed = self.refresh(&mut rosters).await;
             for Request { rooms, answer } in requests.drain(..) {
-                let snapshot = |room: &RoomId| rosters[room].as_ref().map(|parsed| parsed.snapshot.clone()).unwrap_or_default();
+                let snapshot =
+                    |room: &RoomId| rosters[room].as_ref().map(|parsed| parsed.snapshot.clone()).unwrap_or_default();
                 _ = answer.send(refreshed.clone().map(|()| rooms.iter().map(snapshot).collect()));
             }
         }

@@ -20,7 +20,11 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    pub(super) fn new(partitions: Arc<PartitionSet>, revocations: Arc<RevocationList>, unready_after: Duration) -> Self {
+    pub(super) fn new(
+        partitions: Arc<PartitionSet>,
+        revocations: Arc<RevocationList>,
+        unready_after: Duration,
+    ) -> Self {
         Self { partitions, revocations, unready_after, phase: Phase::Starting.into() }
     }
 

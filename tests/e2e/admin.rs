@@ -1,6 +1,6 @@
 //! `/v1/admin`: looking inside, kicking and revoking.
 
-use crate::support::*;
+use crate::common::*;
 
 on_both_stores!(
     rooms_are_listed_by_prefix_and_in_pages,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
 
-use crate::support::*;
+use crate::common::*;
 
 on_both_stores!(
     the_tick_and_the_crowd_follow_the_size_with_hysteresis,

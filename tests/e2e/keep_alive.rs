@@ -24,17 +24,21 @@ fn has_logged(gateway: &Gateway, message: &str) -> bool {
 }
 
 #[tokio::test]
-async fn a_backend_may_idle_but_not_dawdle_over_its_headers() {
+async fn a_client_may_idle_but_not_dawdle_over_its_headers() {
     let gateway = Gateway::start(&[("PRESENCE_HANDSHAKE", "1s")]).await;
     let (mut idle, mut dawdler) = (backend(&gateway).await, backend(&gateway).await);
-    let mut stranger = Raw::connect(gateway.address).await;
-    assert!(stranger.ask(format!("{LIST} HTTP/1.1\r\nHost: a\r\n\r\n")).await.starts_with("http/1.1 401"));
+    // A proxy's pooled connection may have carried nothing but pages' requests, which have no key.
+    let mut pooled = Raw::connect(gateway.address).await;
+    assert!(pooled.ask("GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n").await.starts_with("http/1.1 200"));
+    let mut silent = Raw::connect(gateway.address).await;
     dawdler.send(keyed(LIST)).await;
     dawdler.rest().await;
-    stranger.rest().await;
+    silent.rest().await;
 
     sleep(ms(500)).await;
-    assert!(idle.ask(keyed(LIST) + "\r\n").await.starts_with("http/1.1 200"));
+    for connection in [&mut idle, &mut pooled] {
+        assert!(connection.ask(keyed(LIST) + "\r\n").await.starts_with("http/1.1 200"));
+    }
 }
 
 #[tokio::test]

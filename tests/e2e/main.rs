@@ -2,8 +2,10 @@
 //!
 //! Most tests wait rather than compute, so `cargo test --test e2e -- --test-threads 8` is much quicker on few cores.
 
-mod admin;
+#[path = "../common/mod.rs"]
 mod common;
+
+mod admin;
 mod crowds;
 mod documents;
 mod draining;
@@ -30,5 +32,3 @@ mod viewers;
 mod watch_limits;
 mod watch_pace;
 mod watching;
-
-use common as support;

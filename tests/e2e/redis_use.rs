@@ -11,7 +11,7 @@ use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
-use crate::support::*;
+use crate::common::*;
 
 /// A relay to Redis that records the traffic, and can hold back the replies.
 struct Tap {

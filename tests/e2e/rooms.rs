@@ -1,6 +1,6 @@
 //! Joining a room, and what its members see of each other.
 
-use crate::support::*;
+use crate::common::*;
 
 on_both_stores!(
     people_see_each_other_join_move_and_leave,

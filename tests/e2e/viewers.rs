@@ -1,6 +1,6 @@
 //! The REST calls of a product's backend.
 
-use crate::support::*;
+use crate::common::*;
 
 on_both_stores!(
     one_person_in_three_tabs_is_one_viewer,

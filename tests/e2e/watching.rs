@@ -1,6 +1,6 @@
 //! `/v1/watch`: who is viewing, live, without joining.
 
-use crate::support::*;
+use crate::common::*;
 
 on_both_stores!(
     a_watcher_sees_the_others_and_is_not_seen,

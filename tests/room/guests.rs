@@ -23,7 +23,11 @@ fn room(now: Instant) -> Room {
 
 fn join(room: &mut Room, user: &UserId, now: Instant) -> MemberKey {
     let (user, profile, patch) = (user.clone(), Profile::default(), Patch::default());
-    room.join(Arrival { user, profile, role: Role::Viewer, resume: None, secret: "s".into(), patch }, Time { instant: now, unix_ms: 0 }).0
+    room.join(
+        Arrival { user, profile, role: Role::Viewer, resume: None, secret: "s".into(), patch },
+        Time { instant: now, unix_ms: 0 },
+    )
+    .0
 }
 
 /// Each user's name and colour, which all their tabs must share.

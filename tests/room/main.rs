@@ -2,7 +2,9 @@
 //!
 //! `PROPTEST_CASES=5000 PROPTEST_RNG_SEED=2 cargo test --test room` searches further.
 
+#[path = "../common/mod.rs"]
 mod common;
+
 mod frames;
 mod grants;
 mod guests;

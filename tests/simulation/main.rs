@@ -8,8 +8,10 @@
 //!
 //! `SEEDS=0..100000` runs more seeds, and `SEEDS=17..18` repeats one with its story.
 
-mod checks;
+#[path = "../common/mod.rs"]
 mod common;
+
+mod checks;
 mod faults;
 mod network;
 mod people;

@@ -126,7 +126,10 @@ impl World {
 
     fn settings(&self) -> hub::Settings {
         let room = room::Settings {
-            steps: Steps { ticks: [50, 100, 150].map(Duration::from_millis), above: [self.crowd_above, self.crowd_above * 2] },
+            steps: Steps {
+                ticks: [50, 100, 150].map(Duration::from_millis),
+                above: [self.crowd_above, self.crowd_above * 2],
+            },
             sample: 2,
             sample_hold: Duration::from_secs(2),
             sample_age: Duration::from_millis(500),
@@ -267,7 +270,10 @@ impl World {
         sleep(lag * 2).await;
         let roster = self.gateways[0].hub.queries().roster(&room).await.unwrap_or_default();
         let in_grace = roster.entries().iter().filter(|entry| entry.user == user && entry.reconnecting).count();
-        assert!(in_grace <= 8 || !self.truth.lock().calm_since(Instant::now()), "{user} has {in_grace} entries in grace");
+        assert!(
+            in_grace <= 8 || !self.truth.lock().calm_since(Instant::now()),
+            "{user} has {in_grace} entries in grace"
+        );
     }
 
     fn send_event(&mut self, sender: Arc<Socket>) {
@@ -344,7 +350,9 @@ impl World {
             Fault::Flush => self.socketless.values_mut().for_each(|expected| *expected = Some(false)),
             Fault::Rollback => self.socketless.values_mut().for_each(|expected| *expected = None),
             Fault::Kill => {
-                self.open_sockets().filter(|socket| socket.gateway.number == number).for_each(|socket| socket.end(None));
+                self.open_sockets()
+                    .filter(|socket| socket.gateway.number == number)
+                    .for_each(|socket| socket.end(None));
                 self.watches.retain(|(gateway, ..)| *gateway != number);
                 self.gateways.remove(victim);
                 self.start_gateway();

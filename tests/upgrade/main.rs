@@ -1,7 +1,9 @@
 //! An earlier release and today's build on one Redis, as during a deploy. `scripts/test-upgrade` runs these.
 
-mod backends;
+#[path = "../common/mod.rs"]
 mod common;
+
+mod backends;
 mod deploys;
 mod members;
 mod releases;

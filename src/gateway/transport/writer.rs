@@ -5,7 +5,7 @@
 //! through here, since this is the half that they hold.
 
 use super::{End, frame};
-use crate::{metrics::METRICS, protocol::Close, hub::Outlet};
+use crate::{hub::Outlet, metrics::METRICS, protocol::Close};
 use parking_lot::Mutex;
 use std::{
     future::poll_fn,

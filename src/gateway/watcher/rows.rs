@@ -7,7 +7,10 @@ use crate::{
     gateway::session::Session,
     hub::{ChangedRooms, Hub, Watch, now},
     metrics::METRICS,
-    protocol::{Code, DegradedNotice, Filter, FrameWriter, Frames, Limit, Refusal, RoomId, ServerEvent, UserId, Viewers, WatchList},
+    protocol::{
+        Code, DegradedNotice, Filter, FrameWriter, Frames, Limit, Refusal, RoomId, ServerEvent, UserId, Viewers,
+        WatchList,
+    },
     room::Query,
 };
 use indexmap::{IndexMap, IndexSet};
@@ -147,7 +150,8 @@ impl Rows {
             self.backlog.due_at = None;
             self.backlog.append_refusals(frame, now);
             for room in take(&mut self.backlog.rooms) {
-                let retry_at = if frame.bytes() < FRAME_BYTES { self.append_room(&room, frame, now) } else { Some(now) };
+                let retry_at =
+                    if frame.bytes() < FRAME_BYTES { self.append_room(&room, frame, now) } else { Some(now) };
                 if let Some(retry_at) = retry_at {
                     self.backlog.rooms.insert(room);
                     self.backlog.send_by(retry_at);

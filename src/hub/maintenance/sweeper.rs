@@ -48,9 +48,9 @@ impl Sweeper {
             if expired.is_empty() {
                 return Ok(());
             }
-            let removals = expired.iter().map(|(lease, room)| {
-                audit::removal(store, room, lease, Reason::Expired, store.expire(room, lease))
-            });
+            let removals = expired
+                .iter()
+                .map(|(lease, room)| audit::removal(store, room, lease, Reason::Expired, store.expire(room, lease)));
             let results = join_all(removals.collect::<Vec<_>>()).await;
             let removed: usize = results.iter().flatten().sum();
             METRICS.swept.inc_by(removed as u64);

@@ -100,7 +100,11 @@ impl<'a> Encoder<'a> {
             writer.event(&ServerEvent::Degraded { on });
         }
         let changes = frame.changes.iter().map(|&index| &self.changes[index]);
-        self.changes_and_events(changes, frame.events_except.into_iter().flat_map(|own| self.events_except(own)), writer);
+        self.changes_and_events(
+            changes,
+            frame.events_except.into_iter().flat_map(|own| self.events_except(own)),
+            writer,
+        );
         for &id in &frame.hidden {
             writer.event(&ServerEvent::Hidden { id });
         }

@@ -27,9 +27,7 @@ pub use replica::Published;
 pub use watch::{ChangedRooms, Watch};
 
 use super::{Context, now, partition::PartitionSet};
-use crate::{
-    protocol::{Refusal, RoomId, UserId},
-};
+use crate::protocol::{Refusal, RoomId, UserId};
 use open_room::{Held, Hold};
 use state::RoomState;
 use std::{

@@ -126,7 +126,9 @@ impl OpenRoom {
 
     pub fn version_checked(&self, matches: bool) {
         self.update(|state, now| {
-            state.replicate(|replica, room| if matches { replica.mark_verified(now) } else { replica.mark_stale(room, now) })
+            state.replicate(
+                |replica, room| if matches { replica.mark_verified(now) } else { replica.mark_stale(room, now) },
+            )
         });
     }
 
@@ -147,7 +149,9 @@ impl OpenRoom {
 
     /// Whether nothing is left to write, or nothing can be.
     pub fn is_written(&self) -> bool {
-        self.read(|state| state.room().is_degraded() || (state.room().write_due().is_none() && state.replica().is_idle()))
+        self.read(|state| {
+            state.room().is_degraded() || (state.room().write_due().is_none() && state.replica().is_idle())
+        })
     }
 
     // Waiting for the store. Each wait ends early if the room is degraded, and then returns `false`.

@@ -22,7 +22,10 @@ pub struct WatchLimits {
 
 impl WatchLimits {
     pub fn new(limits: Limits) -> Self {
-        Self { rooms: Semaphore::new(limits.total).into(), accounts: Quota::new(Limits { total: usize::MAX, ..limits }) }
+        Self {
+            rooms: Semaphore::new(limits.total).into(),
+            accounts: Quota::new(Limits { total: usize::MAX, ..limits }),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! `roster`: a member asks who is in the room.
 
 use super::field::Field;
-use crate::protocol::{Limit, ViewerCursor, Refusal};
+use crate::protocol::{Limit, Refusal, ViewerCursor};
 use serde::Deserialize;
 use utoipa::ToSchema;
 

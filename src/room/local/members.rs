@@ -137,7 +137,9 @@ impl Member {
 
     /// Whether the client needs nothing but the room's changes.
     pub fn is_up_to_date(&self, tick: Duration, room_degraded: bool) -> bool {
-        self.stage == Stage::Current && self.known_tick == tick && !self.degraded_notice.is_news(self.is_degraded(room_degraded))
+        self.stage == Stage::Current
+            && self.known_tick == tick
+            && !self.degraded_notice.is_news(self.is_degraded(room_degraded))
     }
 
     /// Brings the client up to date, and says what it must be told for that.

@@ -33,7 +33,11 @@ pub enum Departure {
     Now(Reason),
     /// It keeps its place for `grace`, and then leaves for `reason` unless it has been resumed. It holds `claim`
     /// meanwhile.
-    AfterGrace { grace: Duration, reason: Reason, claim: Claim },
+    AfterGrace {
+        grace: Duration,
+        reason: Reason,
+        claim: Claim,
+    },
 }
 
 /// Something for the room's caller to do, which waits for no frame.
@@ -190,7 +194,13 @@ impl LocalEntries {
 
     // Changing.
 
-    pub fn update(&mut self, roster: &mut Roster, member: MemberKey, mut patch: Patch, time: Time) -> Result<(), Refusal> {
+    pub fn update(
+        &mut self,
+        roster: &mut Roster,
+        member: MemberKey,
+        mut patch: Patch,
+        time: Time,
+    ) -> Result<(), Refusal> {
         let Some(key) = self.mark_alive(roster, member, time.instant) else { return Ok(()) };
         let entry = roster[key].entry();
         let motion = roster[key].motion();
@@ -228,7 +238,8 @@ impl LocalEntries {
         if sender.role < Role::Editor {
             return Err(Refusal::new(Code::Forbidden, "events need the editor role"));
         }
-        let event = Relayed { by: Some(sender.id), user_id: Some(sender.user.clone()), name: event.name, data: event.data };
+        let event =
+            Relayed { by: Some(sender.id), user_id: Some(sender.user.clone()), name: event.name, data: event.data };
         let budget = if sender.user.is_guest() { &mut self.guest_events } else { &mut self.user_events };
         budget.spend(&event, &self.settings, tick, now)?;
         // Published even if no other gateway is known here: someone may have joined on one a moment ago. Motion can

@@ -6,7 +6,9 @@
 use super::person;
 use crate::{
     model::Entry,
-    protocol::{Cached, ConnId, Filter, Limit, PageCursor, Rank, RoomId, UserId, Viewer, ViewerCursor, Viewers, WalkStart},
+    protocol::{
+        Cached, ConnId, Filter, Limit, PageCursor, Rank, RoomId, UserId, Viewer, ViewerCursor, Viewers, WalkStart,
+    },
 };
 use indexmap::IndexMap;
 use itertools::Itertools;

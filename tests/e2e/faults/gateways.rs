@@ -1,7 +1,7 @@
 //! A gateway fails. Its people resume elsewhere unseen, or leave once when its lease ends.
 
 use super::rig::*;
-use crate::support::*;
+use crate::common::*;
 
 /// Joins again as the same person, and checks that the connection id is kept.
 async fn resume(gateway: &Gateway, member: &Client) -> Client {

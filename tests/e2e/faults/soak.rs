@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 
 use super::rig::*;
-use crate::support::*;
+use crate::common::*;
 
 /// How many rooms are in use at any moment. None is used twice, nor is any user.
 const ROOMS_AT_ONCE: usize = 30;

@@ -6,7 +6,7 @@ use std::sync::Once;
 
 use tempfile::TempDir;
 
-use crate::support::*;
+use crate::common::*;
 
 /// A gateway, and a folder with each snippet whose first line is a comment that names a file.
 struct Guide {

@@ -7,7 +7,7 @@ use presenced::hub::Outlet;
 use presenced::model::{LeaseTiming, RosterWrite};
 use presenced::protocol::{Close, Message, Profile, Reason, Role};
 use presenced::quota::{Limits, Quota};
-use presenced::room::{Arrival, Departure, Room, Time, Settings, Steps};
+use presenced::room::{Arrival, Departure, Room, Settings, Steps, Time};
 use presenced::store::memory::Memory;
 use serde_json::{Value, json};
 
@@ -193,7 +193,8 @@ impl World {
 
     /// `resuming` is the person whose `resume` is sent.
     fn join(&mut self, gateway: usize, user: &str, role: Role, resuming: Option<usize>, fields: Value) {
-        let (gateway, fields, last_active) = (gateway % self.gateways.len(), self.with_ids(fields), (self.count, self.now));
+        let (gateway, fields, last_active) =
+            (gateway % self.gateways.len(), self.with_ids(fields), (self.count, self.now));
         let resume = resuming.and_then(|index| self.people[index].resume.clone());
         let resumed = resuming.filter(|&it| self.people[it].left.is_none() && self.people[it].entry["userId"] == user);
         let index = resumed.unwrap_or(self.people.len());

@@ -30,7 +30,9 @@ pub fn roster_is_right(truth: &Truth, room: &RoomId, ids: BTreeSet<&str>, asked:
 pub fn rest(truth: &Truth, gateway: &Gateway, room: &RoomId, roster: &RosterSnapshot, asked: Instant) {
     let ids = ids(roster);
     for (id, life) in truth.lives_in(room).filter(|(_, life)| !truth.was_kicked(&life[0])) {
-        let Some(socket) = life.last().filter(|socket| socket.is_open() && !ids.contains(id.as_str())) else { continue };
+        let Some(socket) = life.last().filter(|socket| socket.is_open() && !ids.contains(id.as_str())) else {
+            continue;
+        };
         // Even in a fault, an answer holds everybody who has long been there on a sound gateway.
         let (own_trouble, data_lost) = socket.gateway.network.with(|wire| (wire.own_trouble(), wire.data_lost));
         assert!(Instant::now() < socket.opened.max(own_trouble) + LEASE * 2, "a wrong count: REST lacks {id}");

@@ -36,7 +36,10 @@ async fn entries_of(world: &World, room: &RoomId) -> Entries {
     let users: BTreeSet<_> = socketless.clone().map(|entry| &entry.user).collect();
     assert_eq!(users.len(), socketless.clone().count(), "a user has two entries with no socket");
     for ((_, user), expected) in world.socketless.iter().filter(|((other, _), _)| other == room) {
-        assert!(expected.is_none_or(|there| there == users.contains(user)), "{user} with no socket: expected {expected:?}");
+        assert!(
+            expected.is_none_or(|there| there == users.contains(user)),
+            "{user} with no socket: expected {expected:?}"
+        );
     }
 
     let mut entries = Entries::new();

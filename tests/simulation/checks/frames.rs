@@ -24,13 +24,18 @@ pub fn frame(truth: &Truth, socket: &Socket, view: &View, seen: usize) {
                 assert_ne!(event["by"], view.id, "{} got its own event", view.id);
                 assert!(!earlier.contains(event), "{} got {event} twice", view.id);
                 // A resume can overtake what its old socket had sent.
-                let has_one_socket = || truth.entries.get(event["by"].as_str().unwrap()).is_some_and(|life| life.len() == 1);
+                let has_one_socket =
+                    || truth.entries.get(event["by"].as_str().unwrap()).is_some_and(|life| life.len() == 1);
                 let last = earlier.iter().rfind(|other| other["t"] == "event" && other["by"] == event["by"]);
                 let in_order = last.is_none_or(|last| last["data"].as_u64() < event["data"].as_u64());
                 assert!(in_order || !has_one_socket(), "{} got {event} after {last:?}", view.id);
             }
             ("left", Some(life)) => {
-                assert!(may_leave(truth, life, event["reason"].as_str().unwrap()), "a flicker: {} got {event}", view.id);
+                assert!(
+                    may_leave(truth, life, event["reason"].as_str().unwrap()),
+                    "a flicker: {} got {event}",
+                    view.id
+                );
             }
             ("joined" | "shown", Some(life)) => {
                 let left = earlier.iter().rfind(|earlier| earlier["t"] == "left" && earlier["id"] == event["id"]);

@@ -264,7 +264,8 @@ impl Replica {
             }
             (Outcome::Failed(write), Sync::Repairing { then, .. }) => {
                 // If the partition has reconnected meanwhile, that explains the failure.
-                let pause = if *then == AfterRepair::RepairAgain { Duration::ZERO } else { self.timing.renewal_interval() };
+                let pause =
+                    if *then == AfterRepair::RepairAgain { Duration::ZERO } else { self.timing.renewal_interval() };
                 self.sync = Sync::Stale { repair_at: now + pause };
                 room.write_failed(&write, now);
                 room.degrade(now);

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use super::{DEFAULT_LEASE, Stopwatch, scaled};
-use crate::support::*;
+use crate::common::*;
 
 /// What the protocol promises of `degraded`.
 const NOTICED_WITHIN: Duration = Duration::from_secs(5);

@@ -2,7 +2,7 @@
 //!
 //! With `FULL_TIME=1` they run as written, which is how `docs/failures.md` is measured.
 
-use crate::support::*;
+use crate::common::*;
 
 pub const DEFAULT_LEASE: Duration = Duration::from_secs(10);
 
