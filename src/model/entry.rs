@@ -75,6 +75,11 @@ impl Entry {
         owner_epoch.saturating_add(1000).max(unix_ms.saturating_mul(1000))
     }
 
+    /// When a socket last joined or resumed the entry.
+    pub fn claimed_at(&self) -> u64 {
+        self.since.max(self.owner_epoch / 1000)
+    }
+
     pub fn status(&self) -> Status {
         if self.reconnecting { Status::Reconnecting } else { self.state.status }
     }

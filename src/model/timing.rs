@@ -16,6 +16,11 @@ impl LeaseTiming {
         self.0
     }
 
+    /// A lease with less time left than this is overdue: its gateway has missed several renewals.
+    pub fn least_left(self) -> Duration {
+        self.0 / 2
+    }
+
     /// The time between renewals. Several can fail before the lease is overdue.
     pub fn renewal_interval(self) -> Duration {
         self.0 / 10

@@ -17,7 +17,7 @@ pub use partitions::{HOME, Partitions};
 pub use revocations::{RevocationCursor, RevocationPage, Revocations};
 pub use rosters::{Checked, Listing, Reading, Repaired, Roster, Rosters, Scope};
 
-use crate::model::Lease;
+use crate::model::{Lease, LeaseTiming};
 use std::{sync::Arc, time::Duration};
 
 /// One kick or expiry removes at most this many entries, so that no call blocks the store for long.
@@ -37,6 +37,8 @@ pub enum Error {
     Unreachable(String),
     #[error("the store is recovering from an outage, and may not hold everyone yet")]
     Recovering,
+    #[error("another program has overwritten a key in the store: {0}")]
+    Damaged(String),
 }
 
 /// One gateway's connection to the store. Every call ends within a timeout. One that fails may still take effect.
@@ -58,4 +60,10 @@ pub struct StoreConfig {
     pub tombstone: Duration,
     /// Called with every event, in order. It must not block or call the store.
     pub listener: Arc<dyn Fn(StoreEvent) + Send + Sync>,
+}
+
+impl StoreConfig {
+    fn least_left(&self) -> Duration {
+        LeaseTiming::new(self.ttl).least_left()
+    }
 }

@@ -45,13 +45,13 @@ async fn drops_sixty_times(store: Store, gateways: usize) {
     let live_tab = service.a.join_with("doc", viewer.clone()).await;
 
     let mut dropped = Vec::new();
-    for turn in 0..60 {
-        let chen = service.gateway(turn % gateways).join_with("doc", viewer.clone()).await;
+    for n in 0..60 {
+        let chen = service.gateway(n % gateways).join_with("doc", viewer.clone()).await;
         chen.close(KEEP_MY_PLACE);
         let id = chen.id();
         for other in &others {
             other.until("the drop", |view| view.summary.is_some() || view.peer(&id)["status"] == "reconnecting").await;
-            assert!(other.view().summary.is_none(), "three people are a crowd after {turn} drops");
+            assert!(other.view().summary.is_none(), "three people are a crowd after {n} drops");
         }
         dropped.push(id);
     }
@@ -71,7 +71,7 @@ async fn drops_sixty_times(store: Store, gateways: usize) {
 async fn sixty_tabs_of_one_user_make_no_crowd(store: Store) {
     let service = store.start(&[]).await;
     let asha = service.a.join("doc", "asha").await;
-    let tabs = join_all((0..60).map(|turn| service.gateway(turn).join("doc", "ben"))).await;
+    let tabs = join_all((0..60).map(|n| service.gateway(n).join("doc", "ben"))).await;
 
     for member in tabs.iter().chain([&asha]) {
         member.until("every tab", |view| view.summary.is_some() || view.peers.len() == 61).await;

@@ -134,17 +134,14 @@ async fn a_room_relays_sixteen_kilobytes_of_events_a_tick() {
     }
     assert_eq!(asha.first("error").await["code"], "rate_limited");
 
-    // The backend draws on the same budget.
-    let api = gateway.api();
-    let backend_is_told = async |status| {
-        eventually_eq("the backend's event", status, async || {
-            api.post("/v1/rooms/doc/events", event.clone()).await.status
-        })
-        .await;
-    };
-    backend_is_told(204).await;
-    (0..4).for_each(|_| asha.say("event", event.clone()));
-    backend_is_told(429).await;
+    // The backend has a budget of the same size, which members cannot use up.
+    let (api, notice) = (gateway.api(), json!({"name": "notice", "data": "x".repeat(3900)}));
+    let mut statuses = Vec::new();
+    while statuses.last() != Some(&429) {
+        statuses.push(api.post("/v1/rooms/doc/events", notice.clone()).await.status);
+        assert!(statuses.len() < 100, "the backend has no limit");
+    }
+    assert_eq!(statuses[..4], [204; 4]);
 
     asha.reaches(&ben).await;
     let per_frame: Vec<_> = ben.view().frames.iter().map(|(_, frame)| frame.matches("stroke").count()).collect();

@@ -265,7 +265,7 @@ async fn a_key_of_another_type_spoils_only_its_own_room() {
     let (rig, doc, a) = start().await;
     let (other, entry) = (room("other"), a.entry(1, "asha"));
     run(&rig, &[&["SET", ROOM_KEY, "nonsense"]]).await;
-    assert!(matches!(a.write(&doc, &puts([&entry])).await, Err(Error::Unreachable(_))));
+    assert!(matches!(a.write(&doc, &puts([&entry])).await, Err(Error::Damaged(_))));
     assert_eq!(a.put(&other, &entry).await, 1);
     let rosters = a.read(HOME, &[(doc, None), (other, None)]).await.unwrap().into_complete().unwrap();
     assert_eq!(rosters[1].as_ref().unwrap().entries, [entry.into()]);

@@ -30,10 +30,12 @@ impl Sweeper {
                 continue;
             }
             let error = if renewal.renewed.any_expired { self.sweep().await.err() } else { None };
-            match &error {
-                None => self.partition.health().record_sweep(),
-                Some(_) if error == last_error => {}
-                Some(error) => tracing::warn!(partition = self.partition.index(), %error, "a sweep failed"),
+            // A damaged room answers with errors of its own, and must not keep the gateway from serving the others.
+            if matches!(error, None | Some(Error::Damaged(_))) {
+                self.partition.health().record_sweep();
+            }
+            if let Some(error) = error.as_ref().filter(|_| error != last_error) {
+                tracing::warn!(partition = self.partition.index(), %error, "a sweep failed");
             }
             last_error = error;
         }
@@ -56,7 +58,8 @@ impl Sweeper {
             METRICS.swept.inc_by(removed as u64);
             // Removing nothing once may only mean that another gateway was quicker.
             if removed == 0 && expired == previous {
-                return Err(results.into_iter().find_map(Result::err).unwrap_or(Error::Recovering));
+                let errors = results.into_iter().map(|result| result.err().unwrap_or(Error::Recovering));
+                return Err(errors.min_by_key(|error| matches!(error, Error::Damaged(_))).unwrap_or(Error::Recovering));
             }
             previous = expired;
         }

@@ -317,7 +317,7 @@ impl LocalEntries {
     pub fn limit_grace(&mut self, roster: &mut Roster, key: EntryKey, now: Instant) {
         let in_grace = |&key: &EntryKey| roster[key].entry().reconnecting && !self.is_leaving(key);
         let mut keys: Vec<_> = roster.present_of(&roster[key].entry().user).filter(in_grace).collect();
-        keys.sort_by_key(|&key| Reverse((roster[key].entry().owner_epoch, roster[key].entry().id)));
+        keys.sort_by_key(|&key| Reverse((roster[key].entry().claimed_at(), roster[key].entry().id)));
         for key in keys.into_iter().skip(MAX_ENTRIES_PER_USER) {
             if let Some(Link::InGrace(reason)) = self.owned.link(key) {
                 self.end(roster, key, reason, now);

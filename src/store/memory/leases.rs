@@ -32,7 +32,7 @@ impl LeaseTable {
     pub fn recovers_in(&self, gateway: &StoreConfig, acknowledged: u64) -> Option<Duration> {
         let now = Instant::now();
         let renewal = self.gateways.get(&gateway.lease)?;
-        let is_sound = renewal.sequence >= acknowledged && self.lasts_until(&gateway.lease, now + gateway.ttl / 2);
+        let is_sound = renewal.sequence >= acknowledged && self.lasts_until(&gateway.lease, now + gateway.least_left());
         is_sound.then(|| renewal.recovers_at - now)
     }
 
@@ -52,7 +52,7 @@ impl LeaseTable {
         let under_way = self.recovery_ends.map_or(Duration::ZERO, |end| end - now);
         let wait = if acknowledged > 0 {
             gateway.recovery
-        } else if self.gateways.keys().any(|other| self.lasts_until(other, now + gateway.ttl / 2)) {
+        } else if self.gateways.keys().any(|other| self.lasts_until(other, now + gateway.least_left())) {
             under_way
         } else {
             under_way.max(gateway.head_start)

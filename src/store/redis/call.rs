@@ -57,8 +57,8 @@ impl<'a> Call<'a> {
     }
 
     pub fn for_own_lease(self, acknowledged: u64) -> Self {
-        let StoreConfig { lease, ttl, .. } = self.config;
-        self.keys([Key::Lease(lease)]).millis(*ttl).number(acknowledged)
+        let config = self.config;
+        self.keys([Key::Lease(&config.lease)]).millis(config.ttl).millis(config.least_left()).number(acknowledged)
     }
 
     pub fn for_room(self, room: &RoomId) -> Self {

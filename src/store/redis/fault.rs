@@ -96,7 +96,8 @@ impl fmt::Display for Fault {
 
 impl From<Fault> for store::Error {
     fn from(fault: Fault) -> Self {
-        Self::Unreachable(fault.to_string())
+        let error = if fault.cause.starts_with("WRONGTYPE") { Self::Damaged } else { Self::Unreachable };
+        error(fault.to_string())
     }
 }
 
@@ -141,6 +142,7 @@ fn reply_advice(code: &str, cause: &str, server: ServerKind) -> Option<&'static 
         "WRONGPASS" => "Check the user and password in PRESENCE_REDIS_URL, and percent-encode the password: % is %25",
         "NOPERM" if is_sentinel => "Allow Sentinel's user `+ping +sentinel|get-master-addr-by-name`",
         "NOPERM" => PERMIT,
+        "WRONGTYPE" => "Delete the key, and give presenced a PRESENCE_REDIS_PREFIX that no other program uses",
         "OOM" => "Redis is out of memory: raise its `maxmemory`, or free some",
         "MISCONF" => "Redis cannot save to disk: fix that, or turn persistence off, since presence needs none",
         "READONLY" | "MASTERDOWN" => {

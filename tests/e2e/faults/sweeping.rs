@@ -34,3 +34,19 @@ async fn a_new_gateway_is_not_ready_until_a_sweep_has_succeeded() {
     new.ready().await;
     assert_eq!(new.join("doc", "ben").await.view().users(), ["ben"]);
 }
+
+#[tokio::test]
+async fn a_room_whose_key_was_overwritten_keeps_no_gateway_unready() {
+    let redis = Node::start("").await;
+    let doomed = gateway_with(&redis.url(), &[("PRESENCE_LEASE", "2s")]).await;
+    let _ghosts = [doomed.join("doc", "asha").await, doomed.join("spoilt", "ben").await];
+    doomed.kill();
+    redis.run(&["SET", "presence:{0}:room:spoilt", "a key of the wrong type"]).await;
+    eventually("the lease to end", async || redis.list(&["KEYS", "*:lease:*"]).await.is_empty()).await;
+
+    let new = listening(&redis.url(), &[]).await;
+    new.ready().await;
+    assert_eq!(new.api().viewers("doc").await["count"], 0);
+    let advises = |line: &Value| line["message"] == "a sweep failed" && line.to_string().contains("Delete the key");
+    eventually("the advice", async || new.logs().iter().any(advises)).await;
+}

@@ -15,7 +15,7 @@ local info = next_arg()
 
 local function any_gateway_alive()
   for _, other in ipairs(redis.call('HKEYS', gateways)) do
-    if (tonumber(redis.call('ZSCORE', deadlines, other)) or 0) >= now + ttl / 2 then return true end
+    if (tonumber(redis.call('ZSCORE', deadlines, other)) or 0) >= now + least_left then return true end
   end
   return false
 end

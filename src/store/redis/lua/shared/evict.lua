@@ -10,7 +10,6 @@ local function evict(index, holder, reason)
   for _, member in ipairs(starting_with(index, holder .. '\t' .. room, chunk)) do
     local id = id_in(member)
     local entry = parse_entry(redis.call('HGET', entries, id))
-    redis.call('ZREM', index, member)
     if not entry or entry.id ~= id then
       -- The entry is lost or damaged, so only the index can say whose it was.
       redis.call('HDEL', entries, id)
@@ -18,6 +17,8 @@ local function evict(index, holder, reason)
     elseif index == user_index or entry.lease == holder then
       remove(parse_tombstone(table.concat({'-', id, digits(entry.owner_epoch), reason}, '\t')))
     end
+    -- Last, so that a removal which Redis refuses is found again.
+    redis.call('ZREM', index, member)
   end
 
   -- A viewer's lease ends with their entry. A kick's chunk may have stopped short of it.

@@ -3,6 +3,8 @@
 
 local own_lease = next_key()
 local ttl = tonumber(next_arg())
+-- A lease with less time left than this is overdue.
+local least_left = tonumber(next_arg())
 -- The sequence number of the last renewal that the gateway saw succeed. A lower one in Redis shows a rollback.
 local acknowledged = tonumber(next_arg())
 
@@ -11,7 +13,7 @@ local function recovers_in()
   local stored = redis.call('HMGET', own_lease, 'beat', 'settles')
   local sequence = tonumber(stored[1])
   local recovers_at = tonumber(stored[2])
-  if sequence and recovers_at and sequence >= acknowledged and redis.call('PTTL', own_lease) >= ttl / 2 then
+  if sequence and recovers_at and sequence >= acknowledged and redis.call('PTTL', own_lease) >= least_left then
     return math.min(math.max(recovers_at - now, 0), ttl)
   end
 end

@@ -14,9 +14,9 @@ local function remove(tombstone)
   if entry and not ends(tombstone, entry) then return end
   if old and not supersedes(tombstone, old) then return end
 
-  redis.call('HDEL', entries, tombstone.id)
-  redis.call('HSET', tombstones, tombstone.id, tombstone.line)
   redis.call('ZADD', tombstone_ages, digits(now), tombstone.id)
+  redis.call('HSET', tombstones, tombstone.id, tombstone.line)
+  redis.call('HDEL', entries, tombstone.id)
   if entry then unindex(entry) end
   accepted[#accepted + 1] = tombstone.line
   any_removed = true
