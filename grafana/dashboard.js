@@ -170,7 +170,7 @@ const redis = [
   }),
   graph({
     title: 'Repairs and sweeps',
-    description: 'A room is repaired when it opens, after a fault and as a slow audit. Swept entries had outlived their lease.',
+    description: 'A room is repaired when it opens, after a fault and when it has missed a change. Swept entries had outlived their lease.',
     unit: 'cps',
     lines: {
       'repair {{result}}': sumBy('result', rate('presence_repairs_total')),
@@ -218,6 +218,15 @@ const processes = [
     description: 'As a share of the limit. Every socket is an open file.',
     unit: 'percentunit',
     lines: { '{{instance}}': gatewaysOnly(`${metric('process_open_fds')} / process_max_fds`) },
+  }),
+  graph({
+    title: 'Evictions and dropped log lines',
+    description: 'Connections that gave way because open files ran out, and lines lost because stderr was not read.',
+    unit: 'cps',
+    lines: {
+      'evictions {{instance}}': rate('presence_evictions_total'),
+      'log lines {{instance}}': rate('presence_dropped_log_lines_total'),
+    },
   }),
 ]
 

@@ -113,7 +113,7 @@ pub struct Flags {
     /// How long headers, a body and a socket's first message may each take
     #[arg(long, env = "PRESENCE_HANDSHAKE", default_value = "5s", value_parser = span)]
     pub handshake: Duration,
-    /// How long a backend's HTTP connection may stay idle
+    /// How long an HTTP connection may stay idle between requests
     #[arg(long, env = "PRESENCE_HTTP_IDLE", default_value = "15m", value_parser = span)]
     pub http_idle: Duration,
     /// Turn unready after being wholly degraded for this long
