@@ -54,7 +54,7 @@ impl<'a> Planner<'a> {
         match (stage, &self.sampler) {
             (Stage::Current, None) => frame.changes = (0..self.changes.len()).collect(),
             (Stage::Current, Some(sampler)) => self.follow_sample(sampler, member.sample_mut(), own, &mut frame),
-            _ => frame.snapshot = Some(self.snapshot(member.sample_mut(), own)),
+            _ => frame.snapshot = Some(self.snapshot(member, own)),
         }
         (!frame.is_empty(self.events)).then(|| Frame::Personal(frame.into()))
     }
@@ -66,10 +66,11 @@ impl<'a> Planner<'a> {
             && self.roster[own].cursor().is_some()
     }
 
-    fn snapshot(&self, sample: &mut Sample, own: EntryKey) -> Snapshot {
-        *sample = Sample::default();
+    fn snapshot(&self, member: &mut Member, own: EntryKey) -> Snapshot {
+        member.clear_sample();
         let entries = match &self.sampler {
             Some(sampler) => {
+                let sample = member.sample_mut();
                 sampler.resample(own, sample);
                 sample.entries().iter().chain([&own]).map(|&key| self.roster[key].to_live()).collect()
             }
@@ -81,7 +82,7 @@ impl<'a> Planner<'a> {
             resume: format!("{}.{}", entry.id, entry.secret.as_deref().unwrap_or_default()),
             entries,
             tick: self.tick,
-            cursors_more: self.sampler.as_ref().map(|_| sample.cursors_more()),
+            cursors_more: self.sampler.as_ref().map(|_| member.sample_mut().cursors_more()),
         }
     }
 

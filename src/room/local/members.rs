@@ -53,7 +53,7 @@ impl Members {
             confirmation: Confirmation::Pending,
             known_tick: Duration::ZERO,
             degraded_notice: DegradedNotice::default(),
-            sample: Sample::default(),
+            sample: None,
         }))
     }
 
@@ -83,7 +83,8 @@ pub struct Member {
     confirmation: Confirmation,
     known_tick: Duration,
     degraded_notice: DegradedNotice,
-    sample: Sample,
+    /// Only in a crowd.
+    sample: Option<Box<Sample>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -132,7 +133,11 @@ impl Member {
     }
 
     pub fn sample_mut(&mut self) -> &mut Sample {
-        &mut self.sample
+        self.sample.get_or_insert_default()
+    }
+
+    pub fn clear_sample(&mut self) {
+        self.sample = None;
     }
 
     /// Whether the client needs nothing but the room's changes.
