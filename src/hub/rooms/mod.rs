@@ -13,7 +13,6 @@ mod replica;
 mod state;
 mod store_calls;
 mod task;
-mod timer;
 mod watch;
 mod watchers;
 

@@ -11,20 +11,16 @@ use crate::{
     store::{Scope, Version},
 };
 use parking_lot::Mutex;
-use std::{
-    ops::Deref,
-    pin::pin,
-    sync::Arc,
-    task::{self, Poll},
-    time::Instant,
-};
-use tokio::sync::Notify;
+use std::{ops::Deref, pin::pin, sync::Arc, time::Instant};
+use tokio::{sync::Notify, time::timeout_at};
 
 pub struct OpenRoom {
     id: RoomId,
     state: Mutex<RoomState>,
     /// Wakes those who wait for the room to be in step with the store, whenever that may have happened or failed.
     progress: Notify,
+    /// Wakes the room's task, when something has become due sooner than it had planned.
+    due_sooner: Notify,
     context: Arc<Context>,
     partition: Arc<Partition>,
 }
@@ -38,7 +34,7 @@ pub struct Unverified {
 
 impl OpenRoom {
     pub(super) fn new(id: RoomId, state: RoomState, context: Arc<Context>, partition: Arc<Partition>) -> Self {
-        Self { id, state: state.into(), progress: Notify::new(), context, partition }
+        Self { id, state: state.into(), progress: Notify::new(), due_sooner: Notify::new(), context, partition }
     }
 
     pub fn id(&self) -> &RoomId {
@@ -67,7 +63,7 @@ impl OpenRoom {
         {
             delivery.send(usize::MAX, now);
         }
-        self.settle(&mut state, now);
+        self.finish_change(&mut state, now);
         result
     }
 
@@ -76,12 +72,28 @@ impl OpenRoom {
         let mut state = self.state.lock();
         let now = now();
         let result = change(&mut state, now);
-        self.settle(&mut state, now);
+        self.finish_change(&mut state, now);
         result
     }
 
-    fn settle(&self, state: &mut RoomState, now: Instant) {
-        let Some((old, new)) = state.settle(&self.id, now) else { return };
+    /// Changes the room for its own task. Also returns when that is next due.
+    pub(super) fn work<T>(&self, change: impl FnOnce(&mut RoomState, Instant) -> T) -> (T, Option<Instant>) {
+        let mut state = self.state.lock();
+        let now = now();
+        let result = change(&mut state, now);
+        self.apply_effects(&mut state, now);
+        (result, state.plan_wake(now))
+    }
+
+    fn finish_change(&self, state: &mut RoomState, now: Instant) {
+        self.apply_effects(state, now);
+        if state.bring_wake_forward(now) {
+            self.due_sooner.notify_one();
+        }
+    }
+
+    fn apply_effects(&self, state: &mut RoomState, now: Instant) {
+        let Some((old, new)) = state.apply_effects(&self.id, now) else { return };
         let change = |flag: fn(Status) -> bool| i64::from(flag(new)) - i64::from(flag(old));
         self.context.counts.rooms().add(change(|status| status.has_members));
         METRICS.crowds.add(change(|status| status.is_crowd));
@@ -91,8 +103,13 @@ impl OpenRoom {
         }
     }
 
-    pub(super) fn poll_timer(&self, cx: &mut task::Context) -> Poll<()> {
-        self.state.lock().poll_timer(cx)
+    /// Waits until `due`, or until something else has become due sooner.
+    pub(super) async fn sleep_until(&self, due: Option<Instant>) {
+        match due {
+            Some(due) if due <= now() => {}
+            Some(due) => _ = timeout_at(due.into(), self.due_sooner.notified()).await,
+            None => self.due_sooner.notified().await,
+        }
     }
 
     // What the store's subscriber and the maintenance tasks tell it.

@@ -5,7 +5,6 @@ use super::{
     load_queue::Priority,
     open_room::Hold,
     replica::{Interest, Job, JobKind, Outcome, Published, Replica},
-    timer::DeadlineTimer,
     watchers::Watchers,
 };
 use crate::{
@@ -13,11 +12,7 @@ use crate::{
     protocol::{Refusal, RoomId},
     room::{Arrival, Departure, MemberKey, Room, Time},
 };
-use std::{
-    sync::Arc,
-    task::{Context, Poll},
-    time::Instant,
-};
+use std::{sync::Arc, time::Instant};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
@@ -58,7 +53,8 @@ pub struct RoomState {
     joined_by_users: bool,
     /// The priority with which the task waits in the load queue.
     queued: Option<Priority>,
-    timer: DeadlineTimer,
+    /// When the room's task will next wake.
+    wake_at: Option<Instant>,
     status: Status,
 }
 
@@ -81,7 +77,7 @@ impl RoomState {
             pending_repairs: 0,
             joined_by_users: false,
             queued: None,
-            timer: DeadlineTimer::new(),
+            wake_at: Some(now),
             status: Status::default(),
         }
     }
@@ -236,22 +232,12 @@ impl RoomState {
 
     // After every change.
 
-    /// Carries out the room's effects, and sets the timer for whatever is due next. Returns the status before and
-    /// after, if it has changed.
-    pub fn settle(&mut self, id: &RoomId, now: Instant) -> Option<(Status, Status)> {
+    /// Carries out the room's effects. Returns the status before and after, if it has changed.
+    pub fn apply_effects(&mut self, id: &RoomId, now: Instant) -> Option<(Status, Status)> {
         self.outlets.apply_effects(id, &mut self.room, now);
         if !self.replica.is_current() {
             self.watchers.withdraw();
         }
-        let due = [
-            self.frame_due(),
-            self.room.next_deadline(),
-            self.store_due(now),
-            self.watchers.due(&self.room, self.replica.is_current(), now),
-            self.can_close().then_some(now),
-        ];
-        self.timer.set(due.into_iter().flatten().min(), now);
-
         let status = Status {
             has_members: self.room.has_members(),
             is_crowd: self.room.has_members() && self.room.is_crowd(),
@@ -264,7 +250,27 @@ impl RoomState {
         self.room.has_unconfirmed_entries() || (!self.replica.is_live() && self.room.needs_store())
     }
 
-    pub fn poll_timer(&mut self, cx: &mut Context) -> Poll<()> {
-        self.timer.poll(cx)
+    /// Decides when the room's task, which is about to sleep, must wake.
+    pub fn plan_wake(&mut self, now: Instant) -> Option<Instant> {
+        self.wake_at = self.next_due(now);
+        self.wake_at
+    }
+
+    /// Returns whether something is now due before the task would wake. Most messages change nothing about that.
+    pub fn bring_wake_forward(&mut self, now: Instant) -> bool {
+        let sooner = self.next_due(now).filter(|due| self.wake_at.is_none_or(|wake_at| *due < wake_at));
+        self.wake_at = sooner.or(self.wake_at);
+        sooner.is_some()
+    }
+
+    fn next_due(&self, now: Instant) -> Option<Instant> {
+        let due = [
+            self.frame_due(),
+            self.room.next_deadline(),
+            self.store_due(now),
+            self.watchers.due(&self.room, self.replica.is_current(), now),
+            self.can_close().then_some(now),
+        ];
+        due.into_iter().flatten().min()
     }
 }

@@ -8,11 +8,12 @@ use super::{
     store_calls,
 };
 use crate::hub::now;
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, OptionFuture},
+};
 use std::{
-    future::poll_fn,
     sync::{Arc, atomic::AtomicU64},
-    task::{Context, Poll},
     time::Instant,
 };
 
@@ -21,7 +22,7 @@ const FRAMES_PER_SLICE: usize = 64;
 
 /// Why the task has woken.
 enum Wake {
-    /// The timer has fired, or there are frames left to send.
+    /// Something is due, or there are frames left to send.
     Due,
     Permitted(LoadPermit),
     Finished(Outcome),
@@ -43,23 +44,20 @@ impl RoomTask {
     pub async fn run(mut self) {
         let room = self.room.clone();
         let mut wake = Wake::Due;
-        while room.update(|state, now| self.step(wake, state, now)) {
+        while let (true, mut due) = room.work(|state, now| self.step(wake, state, now)) {
             if let Some(delivery) = &mut self.delivery {
                 tokio::task::yield_now().await;
                 delivery.send(FRAMES_PER_SLICE, now());
+                due = Some(now());
             }
-            wake = poll_fn(|cx| self.poll_wake(cx)).await;
-        }
-    }
-
-    fn poll_wake(&mut self, cx: &mut Context) -> Poll<Wake> {
-        if let Some(Poll::Ready(wake)) = self.pending.as_mut().map(|pending| pending.poll_unpin(cx)) {
-            self.pending = None;
-            Poll::Ready(wake)
-        } else if self.delivery.is_some() {
-            Poll::Ready(Wake::Due)
-        } else {
-            self.room.poll_timer(cx).map(|()| Wake::Due)
+            wake = tokio::select! {
+                biased;
+                Some(wake) = OptionFuture::from(self.pending.as_mut()) => {
+                    self.pending = None;
+                    wake
+                }
+                () = room.sleep_until(due) => Wake::Due,
+            };
         }
     }
 

@@ -200,6 +200,22 @@ async fn rest_never_answers_without_a_joiner_who_is_not_stored_yet() {
 }
 
 #[tokio::test]
+async fn a_resume_that_overtakes_the_news_of_its_entry_keeps_it() {
+    let Sites { near, far, link, .. } = &Sites::start(&PATIENT).await;
+    let _keeps_it_open = far.join("doc", "asha").await;
+    link.stall();
+    let ben = near.join("doc", "ben").await;
+    ben.reset();
+
+    let resume = far.join_with("doc", json!({"token": token("ben"), "resume": ben.resume()}));
+    let mend_with_the_resume_under_way = async {
+        sleep(ms(200)).await;
+        link.mend();
+    };
+    assert_eq!(tokio::join!(resume, mend_with_the_resume_under_way).0.id(), ben.id());
+}
+
+#[tokio::test]
 async fn an_event_reaches_someone_who_has_only_just_joined_on_another_gateway() {
     let Sites { near, far, .. } = &Sites::start(&[]).await;
     for round in 0..20 {
