@@ -12,6 +12,13 @@ pub struct Limits {
     pub user: usize,
 }
 
+impl Limits {
+    /// However low the total is set, guests cannot keep signed-in users out.
+    pub fn with_guests_at_most_half(self) -> Self {
+        Self { guests: self.guests.min(self.total / 2), ..self }
+    }
+}
+
 /// The limit that has been reached.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exceeded {
@@ -41,7 +48,7 @@ pub struct Claim {
 
 impl Quota {
     pub fn new(limits: Limits) -> Arc<Self> {
-        Arc::new(Self { limits, used: Mutex::default() })
+        Arc::new(Self { limits: limits.with_guests_at_most_half(), used: Mutex::default() })
     }
 
     pub fn claim(self: &Arc<Self>, user: &UserId) -> Result<Claim, Exceeded> {

@@ -4,7 +4,7 @@ use parking_lot::Mutex;
 use std::{future::poll_fn, sync::Arc, task::Poll};
 use tokio::{
     sync::Notify,
-    task::{JoinError, JoinSet},
+    task::{AbortHandle, JoinError, JoinSet},
 };
 
 /// A set of tasks that anyone may add to. Its owner awaits [`Tasks::supervise`] for as long as they should run.
@@ -19,11 +19,20 @@ struct Shared {
 
 impl Tasks {
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.add(task);
+    }
+
+    /// Spawns a task that is supervised as the others are, and stops when the result is dropped.
+    pub fn spawn_scoped(&self, task: impl Future<Output = ()> + Send + 'static) -> ScopedTask {
+        ScopedTask(self.add(task))
+    }
+
+    fn add(&self, task: impl Future<Output = ()> + Send + 'static) -> AbortHandle {
         let mut running = self.0.running.lock();
         if running.is_empty() {
             self.0.no_longer_empty.notify_one();
         }
-        running.spawn(task);
+        running.spawn(task)
     }
 
     /// Frees the tasks that end, and returns once one has panicked. Safe to cancel.
@@ -51,6 +60,14 @@ impl Tasks {
 
     fn poll_next(&self, cx: &mut std::task::Context) -> Poll<Option<Result<(), JoinError>>> {
         self.0.running.lock().poll_join_next(cx)
+    }
+}
+
+pub struct ScopedTask(AbortHandle);
+
+impl Drop for ScopedTask {
+    fn drop(&mut self) {
+        self.0.abort();
     }
 }
 

@@ -70,7 +70,7 @@ impl Bench {
     }
 
     /// Joins users before anything is measured. Great numbers come in ten waves, since a crowd admits one a tick.
-    pub fn seat(&mut self, users: impl Iterator<Item = Session>) -> Result<()> {
+    pub fn connect_all(&mut self, users: impl Iterator<Item = Session>) -> Result<()> {
         let at_once = STEADILY.max(users.size_hint().0 / 10);
         Ok(self.swarm.join(users, at_once)?)
     }

@@ -58,6 +58,9 @@ pub async fn list_rooms(
     Params(paging): Params<Paging<PageCursor<RoomId>>>,
 ) -> Result<Response> {
     tracing::info!(target: "audit", call = "list_rooms", prefix, "admin");
+    if prefix.as_ref().is_some_and(|prefix| prefix.contains('*')) {
+        return Err(Problem::bad_request("prefix: no room id holds a `*`; leave it out"));
+    }
     let scope = Scope::Prefix(prefix.as_deref().unwrap_or_default());
     let page = api.hub.queries().rooms(scope, paging.after_key(), paging.limit()).await?;
     let rooms = page.items.into_iter().map(|(room, roster)| RoomSize::of(room, &roster)).collect();
@@ -90,13 +93,13 @@ pub async fn inspect_room(
 ) -> Result<Response> {
     tracing::info!(target: "audit", call = "inspect_room", room = room.as_str(), "admin");
     let roster = api.hub.queries().roster(&room).await?;
-    let steps = api.hub.settings().room.steps;
-    let step = steps.next(api.hub.rooms().step(&room), roster.size());
+    let tiers = api.hub.settings().room.tiers;
+    let tier = tiers.next(api.hub.rooms().tier(&room), roster.size());
     let page = paging.page(roster.entries().iter().collect(), |entry| entry.id);
     json(&RoomDetail {
         size: RoomSize::of(room, &roster),
-        tick: steps.ticks[step].as_millis() as u64,
-        crowd: step > 0,
+        tick: tiers.ticks[tier].as_millis() as u64,
+        crowd: tier > 0,
         peers: Peers(page.items.iter().map(|entry| (entry.id, entry.inspected())).collect()),
         next: page.next,
     })

@@ -50,7 +50,14 @@ impl FromStr for Grants {
             let role = Role::deserialize(StrDeserializer::<de::value::Error>::new(role.trim()));
             Ok((pattern.trim().to_owned().try_into()?, role.map_err(|error| error.to_string())?))
         };
-        text.split(',').map(str::trim).filter(|text| !text.is_empty()).map(grant).collect()
+        let mut roles = BTreeMap::<Pattern, Role>::new();
+        for text in text.split(',').map(str::trim).filter(|text| !text.is_empty()) {
+            let (pattern, role) = grant(text)?;
+            if roles.insert(pattern, role).is_some_and(|earlier| earlier != role) {
+                return Err(format!("`{text}` contradicts an earlier grant for the same pattern"));
+            }
+        }
+        Ok(roles.into_iter().collect())
     }
 }
 

@@ -46,7 +46,7 @@ impl Service {
 
         let store_name = if config.redis.is_some() { "redis" } else { "memory" };
         let hub = Hub::start(config.hub, Environment::real(), tasks.clone(), |store_config| match config.redis {
-            Some(settings) => Redis::connect(settings, store_config),
+            Some(settings) => Redis::connect(settings, store_config, tasks.clone()),
             None => Memory::new(MEMORY_PARTITIONS, system_unix_ms).connect(store_config),
         });
         let gateway = Gateway::start(config.gateway, hub.clone(), &tasks);

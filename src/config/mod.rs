@@ -18,7 +18,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::{sync::Arc, time::Duration};
 
 /// Enough to keep a distant Redis busy, and few enough that a call behind them waits only milliseconds.
-const CONCURRENT_LOADS: usize = 128;
+const CONCURRENT_REPAIRS: usize = 128;
 
 pub struct Config {
     pub hub: hub::Settings,
@@ -127,7 +127,7 @@ fn verifier(flags: &Flags, secrets: &[String], public_keys: Option<String>) -> R
 
 fn hub(flags: &Flags, shared: bool) -> hub::Settings {
     let room = room::Settings {
-        steps: room::Steps {
+        tiers: room::Tiers {
             ticks: [flags.tick, flags.crowd_tick, flags.huge_tick],
             above: [flags.crowd_above, flags.huge_above],
         },
@@ -136,7 +136,6 @@ fn hub(flags: &Flags, shared: bool) -> hub::Settings {
         sample_age: flags.sample_age,
         max_entry_bytes: flags.max_entry_bytes,
         max_tick_event_bytes: flags.max_tick_event_bytes,
-        heartbeat: flags.heartbeat,
         grace: flags.grace,
         lease: LeaseTiming::new(flags.lease),
         tombstone: flags.tombstone,
@@ -144,9 +143,10 @@ fn hub(flags: &Flags, shared: bool) -> hub::Settings {
     };
     hub::Settings {
         room: Arc::new(room),
+        heartbeat: flags.heartbeat,
         watch_interval: flags.watch_interval,
         unready_after: flags.unready_after,
-        concurrent_loads: CONCURRENT_LOADS,
+        concurrent_repairs: CONCURRENT_REPAIRS,
         watched_rooms: quota::Limits {
             total: flags.max_watched_rooms,
             guests: flags.max_guest_watched_rooms,
@@ -187,7 +187,10 @@ fn gateway(flags: &Flags, verifier: Verifier) -> Result<gateway::Settings> {
 
 /// An origin as a browser spells it, which is with no default port.
 fn origin(text: &str) -> Result<String> {
-    let parts = text.trim_end_matches('/').split_once("://").filter(|(_, host)| !host.contains(['/', '*', ' ', ';']));
+    let parts = text
+        .trim_end_matches('/')
+        .split_once("://")
+        .filter(|(_, host)| !host.contains(['/', '*', ' ', ';', '?', '#', '@']));
     let (scheme, host) = parts
         .with_context(|| format!("PRESENCE_GUEST_ORIGINS: `{text}` is not an origin, such as https://app.example"))?;
     let default_port = if scheme.eq_ignore_ascii_case("https") { ":443" } else { ":80" };

@@ -59,6 +59,11 @@ impl Admission {
         Ok(Credentials::of_token(self.policy.verifier.verify(token, unix_ms)?, unix_ms, now()))
     }
 
+    /// Works out a token's deadlines again, in case the hub's clock has been corrected.
+    pub fn reschedule(&self, credentials: &mut Credentials) {
+        credentials.reschedule(self.hub.unix_ms(), now());
+    }
+
     /// A token that does not name the room has what a guest has.
     pub fn role(&self, identity: &Identity, room: &RoomId) -> Option<Role> {
         identity.grants.role_in(room).or_else(|| self.policy.public_rooms.role_in(room))

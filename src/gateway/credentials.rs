@@ -21,13 +21,19 @@ pub struct Credentials {
 impl Credentials {
     /// `unix_ms` is the same moment as `now`, in milliseconds since 1970.
     pub fn of_token(identity: Identity, unix_ms: u64, now: Instant) -> Self {
+        let mut credentials = Self { identity, warn_at: Some(now), expires_at: None };
+        credentials.reschedule(unix_ms, now);
+        credentials
+    }
+
+    /// Works out the deadlines from the date. A warning that has been given is not repeated.
+    pub fn reschedule(&mut self, unix_ms: u64, now: Instant) {
         let time_left = |margin: Duration| {
-            let end = Duration::from_millis(identity.expires_at?) + margin;
+            let end = Duration::from_millis(self.identity.expires_at?) + margin;
             Some(end.saturating_sub(Duration::from_millis(unix_ms)).min(LONGEST_LIFE))
         };
-        let warn_at = time_left(Duration::ZERO).map(|life| now + life - WARNING.min(life / 2));
-        let expires_at = time_left(LEEWAY).map(|life| now + life);
-        Self { identity, warn_at, expires_at }
+        self.warn_at = self.warn_at.and(time_left(Duration::ZERO)).map(|life| now + life - WARNING.min(life / 2));
+        self.expires_at = time_left(LEEWAY).map(|life| now + life);
     }
 
     pub fn of_guest(user: UserId) -> Self {

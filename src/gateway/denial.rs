@@ -31,11 +31,22 @@ impl Denial {
     /// Counts and logs the denial, and gives the way in which the socket ends.
     pub fn record(self, user: Option<&UserId>, room: Option<&RoomId>) -> End {
         METRICS.auth_failures.with_label_values(&[self.reason]).inc();
-        let user = user.map(UserId::as_str);
-        let room = room.map(RoomId::as_str);
-        tracing::info!(target: "audit", room, user, reason = self.reason, code = self.code as u16, "refusal");
+        log_refusal(user, room, self.reason, Some(self.code), None);
         End::ByServer(self.code, self.message)
     }
+}
+
+/// The audit log's line for a refusal: of the socket, which closes with `code`; of one `field`; or of a watched room.
+pub fn log_refusal(
+    user: Option<&UserId>,
+    room: Option<&RoomId>,
+    reason: &str,
+    code: Option<Close>,
+    field: Option<&str>,
+) {
+    let user = user.map(UserId::as_str);
+    let room = room.map(RoomId::as_str);
+    tracing::info!(target: "audit", room, user, reason, code = code.map(|code| code as u16), field, "refusal");
 }
 
 impl From<TokenError> for Denial {

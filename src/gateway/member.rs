@@ -3,7 +3,7 @@
 use super::{
     Gateway, Origin,
     admission::{Admission, random_secret},
-    denial::Denial,
+    denial::{Denial, log_refusal},
     session::{PendingSession, Session, SessionEvent},
     transport::{End, Socket},
 };
@@ -108,7 +108,7 @@ impl<'a> Member<'a> {
                 self.membership.reauthorize(self.session.take_profile(), role, now);
             }
             SessionEvent::Unblocked => self.membership.unblocked(now),
-            SessionEvent::Revocation => {}
+            SessionEvent::Recheck => {}
         }
         Ok(())
     }
@@ -134,9 +134,7 @@ impl<'a> Member<'a> {
 
     fn refuse(&mut self, refusal: &Refusal) {
         if refusal.code == Code::Forbidden {
-            let room = self.membership.room().as_str();
-            let user = self.session.user().as_str();
-            tracing::info!(target: "audit", room, user, reason = "role", field = refusal.field, "refusal");
+            log_refusal(Some(self.session.user()), Some(self.membership.room()), "role", None, refusal.field);
         }
         self.session.socket().refuse(refusal);
     }

@@ -61,7 +61,7 @@ impl Gateway {
         });
         tasks.spawn({
             let gateway = gateway.clone();
-            async move { gateway.registry.forward_revocations(revoked_users).await }
+            async move { gateway.registry.request_rechecks(revoked_users).await }
         });
         gateway
     }

@@ -41,11 +41,9 @@ pub struct SocketPermit<'a> {
 }
 
 impl Registry {
-    /// Guests never get more than half of the sockets, however few there are.
     pub fn new(limits: Limits, hub: Arc<Hub>) -> Self {
         METRICS.max_connections.set(limits.total as i64);
-        let guests = limits.guests.min(limits.total / 2);
-        Self { hub, quota: Quota::new(Limits { guests, ..limits }), sockets: Mutex::default() }
+        Self { hub, quota: Quota::new(limits), sockets: Mutex::default() }
     }
 
     pub fn register(&self, writer: Arc<Writer>) -> Result<SocketPermit<'_>, End> {
@@ -61,20 +59,28 @@ impl Registry {
         self.sockets.lock().all.is_empty()
     }
 
-    /// Tells each user's sockets of a new revocation. A socket decides for itself whether it is concerned.
-    pub async fn forward_revocations(&self, mut revoked_users: Receiver<UserId>) {
+    /// Has a user's sockets check their credentials after each revocation, and all sockets after the clock jumps.
+    pub async fn request_rechecks(&self, mut revoked_users: Receiver<UserId>) {
         loop {
-            let revoked = revoked_users.recv().await;
-            let sockets = self.sockets.lock();
-            match revoked {
-                Ok(user) => {
-                    let own = sockets.by_user.range((user.clone(), 0)..=(user, usize::MAX));
-                    own.for_each(|(_, key)| sockets.all[*key].signal_revocation());
-                }
-                Err(RecvError::Lagged(_)) => sockets.all.iter().for_each(|(_, writer)| writer.signal_revocation()),
-                Err(RecvError::Closed) => return,
+            tokio::select! {
+                revoked = revoked_users.recv() => match revoked {
+                    Ok(user) => self.recheck_user(user),
+                    Err(RecvError::Lagged(_)) => self.recheck_all(),
+                    Err(RecvError::Closed) => return,
+                },
+                () = self.hub.clock_jumped() => self.recheck_all(),
             }
         }
+    }
+
+    fn recheck_user(&self, user: UserId) {
+        let sockets = self.sockets.lock();
+        let own = sockets.by_user.range((user.clone(), 0)..=(user, usize::MAX));
+        own.for_each(|(_, key)| sockets.all[*key].signal_recheck());
+    }
+
+    fn recheck_all(&self) {
+        self.sockets.lock().all.iter().for_each(|(_, writer)| writer.signal_recheck());
     }
 
     /// Refuses new sockets, and closes the open ones at a steady pace so that the other gateways are not stormed.

@@ -37,8 +37,8 @@ pub enum SessionEvent {
     Message(Message),
     /// A new token has replaced the credentials.
     Reauthorized,
-    /// A revocation has become known that leaves the socket open, but may cover some rooms that it watches.
-    Revocation,
+    /// The socket stays open, but a new revocation may cover some rooms that it watches.
+    Recheck,
     /// The client had fallen behind, and takes frames again.
     Unblocked,
 }
@@ -128,8 +128,11 @@ impl Session<'_> {
                     self.reauthorize(&token).map(|()| SessionEvent::Reauthorized)
                 }
                 SocketEvent::Message(message) => Ok(SessionEvent::Message(message)),
-                SocketEvent::Revocation if self.is_kicked() => Err(End::Kicked),
-                SocketEvent::Revocation => Ok(SessionEvent::Revocation),
+                SocketEvent::Recheck if self.is_kicked() => Err(End::Kicked),
+                SocketEvent::Recheck => {
+                    self.admission.reschedule(&mut self.credentials);
+                    self.check_expiry().map(|()| SessionEvent::Recheck)
+                }
                 SocketEvent::Unblocked => Ok(SessionEvent::Unblocked),
                 SocketEvent::Deadline => {
                     self.check_expiry()?;

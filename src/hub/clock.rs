@@ -5,6 +5,10 @@ use std::{
     sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     time::Instant,
 };
+use tokio::sync::Notify;
+
+/// A correction this large makes deadlines that were worked out before it wrong.
+const JUMP_MS: u64 = 1000;
 
 /// The time, on a clock that tests can pause.
 pub fn now() -> Instant {
@@ -18,12 +22,13 @@ pub struct Clock {
     /// Microseconds since 1970 at `origin`.
     origin_us: AtomicU64,
     synchronized: AtomicBool,
+    jumped: Notify,
 }
 
 impl Clock {
     /// `unix_ms` counts until the store has been heard from.
     pub fn new(unix_ms: u64) -> Self {
-        Self { origin: now(), origin_us: (unix_ms * 1000).into(), synchronized: false.into() }
+        Self { origin: now(), origin_us: (unix_ms * 1000).into(), synchronized: false.into(), jumped: Notify::new() }
     }
 
     pub fn unix_ms(&self, instant: Instant) -> u64 {
@@ -46,7 +51,16 @@ impl Clock {
             return 0;
         }
         self.origin_us.store(earliest, Relaxed);
-        current.abs_diff(earliest) / 1000
+        let moved_ms = current.abs_diff(earliest) / 1000;
+        if moved_ms >= JUMP_MS {
+            self.jumped.notify_one();
+        }
+        moved_ms
+    }
+
+    /// Only one task may wait for this.
+    pub async fn jumped(&self) {
+        self.jumped.notified().await;
     }
 
     fn elapsed_us(&self, instant: Instant) -> u64 {

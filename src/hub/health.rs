@@ -1,11 +1,9 @@
-//! Whether one partition of the store can be written and heard.
-//!
-//! No error tells a subscriber that it has stopped receiving. So each renewal of the lease publishes an echo to this
-//! gateway's own channel, and only a renewal whose echo comes back counts.
+//! Whether one partition of the store can be written and heard, as the renewals of the lease have shown.
 
+use super::echoes::Echoes;
 use crate::store::{Error, Renewed, Result};
 use std::{
-    sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Instant,
 };
 use tokio::sync::{Notify, watch};
@@ -32,10 +30,7 @@ pub struct Renewal {
 pub struct PartitionHealth {
     health: watch::Sender<Health>,
     renewals: watch::Sender<Option<Renewal>>,
-    last_sent: AtomicU64,
-    last_echo: watch::Sender<u64>,
-    /// Messages may have been lost since the last connection was made.
-    gap: AtomicBool,
+    echoes: Echoes,
     renew_early: Notify,
     swept: AtomicBool,
 }
@@ -80,50 +75,26 @@ impl PartitionHealth {
         Renewals(self.renewals.subscribe())
     }
 
-    /// The number for the next renewal.
-    pub fn next_sequence(&self) -> u64 {
-        self.last_sent.fetch_add(1, Relaxed) + 1
-    }
-
-    pub fn record_echo(&self, sequence: u64) {
-        // Anybody can publish on a channel, and a number from the future would vouch for all that follow.
-        if sequence <= self.last_sent.load(Relaxed) {
-            self.last_echo.send_modify(|last| *last = sequence.max(*last));
-        }
-    }
-
-    /// Waits for an echo, and returns `false` if a gap comes first.
-    pub async fn echo(&self, sequence: u64) -> bool {
-        let mut echoes = self.last_echo.subscribe();
-        echoes.wait_for(|last| *last >= sequence || self.has_gap()).await.is_ok_and(|last| *last >= sequence)
+    pub fn echoes(&self) -> &Echoes {
+        &self.echoes
     }
 
     /// Renews early and waits for the echo, or until the partition is down. Messages keep their order, so all that
     /// was published before this call has then been received.
     pub async fn next_echo(&self) {
-        let sequence = self.last_sent.load(Relaxed) + 1;
-        let mut echoes = self.last_echo.subscribe();
+        let echo = self.echoes.next();
         self.request_renewal();
         tokio::select! {
             biased;
-            _ = echoes.wait_for(|last| *last >= sequence) => {}
+            () = echo => {}
             () = self.until(|health| *health != Health::Up) => {}
         }
     }
 
+    /// Messages may have been lost, so the next renewal must reconnect, and soon.
     pub fn record_gap(&self) {
-        self.gap.store(true, Relaxed);
-        // The gap may have swallowed an echo, so wake the renewal that waits for it.
-        self.last_echo.send_modify(|_| ());
+        self.echoes.record_gap();
         self.request_renewal();
-    }
-
-    pub fn has_gap(&self) -> bool {
-        self.gap.load(Relaxed)
-    }
-
-    pub fn take_gap(&self) -> bool {
-        self.gap.swap(false, Relaxed)
     }
 
     pub fn request_renewal(&self) {

@@ -10,6 +10,7 @@
 mod audit;
 mod clock;
 mod counts;
+mod echoes;
 mod health;
 mod maintenance;
 mod partition;
@@ -17,6 +18,7 @@ mod queries;
 mod reader;
 mod readiness;
 mod revocations;
+mod room_walk;
 mod rooms;
 mod writes;
 
@@ -46,17 +48,19 @@ use std::{
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub room: Arc<room::Settings>,
+    /// Snapshots and pings tell clients this.
+    pub heartbeat: Duration,
     pub watch_interval: Duration,
     pub unready_after: Duration,
-    /// Rooms that are loaded from one partition at once, for members and again for watchers.
-    pub concurrent_loads: usize,
+    /// Rooms of one partition that are repaired at once, for members and again for watchers.
+    pub concurrent_repairs: usize,
     /// Distinct rooms that may be watched.
     pub watched_rooms: Limits,
     /// Entries that may be in their grace, over all rooms.
     pub entries_in_grace: Limits,
 }
 
-/// Where a hub gets chance and its first idea of the date from, so that a simulation can repeat itself.
+/// The random seed and the initial date. They are passed in, so that a simulation can repeat itself.
 #[derive(Clone, Copy)]
 pub struct Environment {
     pub seed: u64,
@@ -136,7 +140,7 @@ impl Hub {
     }
 
     fn new(context: Arc<Context>) -> Self {
-        let partitions = Arc::new(PartitionSet::new(context.store.clone(), context.settings.concurrent_loads));
+        let partitions = Arc::new(PartitionSet::new(context.store.clone(), context.settings.concurrent_repairs));
         let revocations = Arc::new(RevocationList::default());
         let readiness =
             Arc::new(Readiness::new(partitions.clone(), revocations.clone(), context.settings.unready_after));
@@ -158,6 +162,11 @@ impl Hub {
     /// Milliseconds since 1970 on the store's clock, which all gateways share.
     pub fn unix_ms(&self) -> u64 {
         self.context.clock.unix_ms(now())
+    }
+
+    /// Ends when `unix_ms` has jumped, as it does when a machine whose clock is wrong first reaches the store.
+    pub async fn clock_jumped(&self) {
+        self.context.clock.jumped().await;
     }
 
     pub fn counts(&self) -> &Counts {
@@ -193,7 +202,7 @@ impl Hub {
         match event {
             StoreEvent::Echo { partition, sequence } => {
                 if let Some(partition) = self.partitions.get(partition) {
-                    partition.health().record_echo(sequence);
+                    partition.health().echoes().record(sequence);
                 }
             }
             StoreEvent::Gap { partition } => self.partitions[partition].health().record_gap(),

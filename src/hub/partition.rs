@@ -2,7 +2,7 @@
 
 use super::{
     health::PartitionHealth,
-    rooms::{LoadQueues, RoomMap},
+    rooms::{RepairQueues, RoomMap},
 };
 use crate::{
     protocol::RoomId,
@@ -14,7 +14,7 @@ pub struct Partition {
     index: usize,
     health: PartitionHealth,
     rooms: RoomMap,
-    loads: LoadQueues,
+    repairs: RepairQueues,
 }
 
 impl Partition {
@@ -31,8 +31,8 @@ impl Partition {
         &self.rooms
     }
 
-    pub fn loads(&self) -> &LoadQueues {
-        &self.loads
+    pub fn repairs(&self) -> &RepairQueues {
+        &self.repairs
     }
 }
 
@@ -42,10 +42,10 @@ pub struct PartitionSet {
 }
 
 impl PartitionSet {
-    pub fn new(store: Arc<dyn Store>, concurrent_loads: usize) -> Self {
+    pub fn new(store: Arc<dyn Store>, concurrent_repairs: usize) -> Self {
         let partition = |index| {
-            let loads = LoadQueues::new(concurrent_loads);
-            Arc::new(Partition { index, health: PartitionHealth::default(), rooms: RoomMap::default(), loads })
+            let repairs = RepairQueues::new(concurrent_repairs);
+            Arc::new(Partition { index, health: PartitionHealth::default(), rooms: RoomMap::default(), repairs })
         };
         Self { partitions: (0..store.partitions()).map(partition).collect(), store }
     }

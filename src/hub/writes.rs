@@ -3,6 +3,7 @@
 use super::{
     Context, RevocationList, audit, now,
     partition::{Partition, PartitionSet},
+    room_walk::RoomWalk,
 };
 use crate::{
     model::{Batch, Entry, Lease, Revocation},
@@ -17,7 +18,7 @@ use std::{sync::Arc, time::Duration};
 
 /// The store refuses a viewer only when another call has just made or ended the same one.
 const PUT_ATTEMPTS: usize = 8;
-/// The rooms for which it is remembered what backends' events have cost lately.
+/// Budgets for backends' events in rooms that are not open here. An open room has its own.
 const MAX_EVENT_BUDGETS: usize = 10_000;
 
 #[derive(Debug, thiserror::Error)]
@@ -92,11 +93,13 @@ impl Writes {
     }
 
     fn spend_budget(&self, room: &RoomId, event: &Relayed) -> Result<(), Refusal> {
+        if let Some(room) = self.partitions.of(room).rooms().get(room) {
+            return room.spend_event_budget(event);
+        }
         let settings = &self.context.settings.room;
-        let tick = settings.steps.ticks[self.partitions.of(room).rooms().step(room)];
         let mut budgets = self.event_budgets.lock();
         let mut budget = budgets.remove(room).map(|(_, budget)| budget).unwrap_or_default();
-        let spent = budget.spend(event, settings, tick, now());
+        let spent = budget.spend(event, settings, settings.tiers.ticks[0], now());
         budgets.insert(room.clone(), budget);
         spent
     }
@@ -118,17 +121,12 @@ impl Writes {
     }
 
     async fn kick_in(&self, partition: &Partition, revocation: &Revocation) -> store::Result<()> {
-        let scope = Scope::User(&revocation.user);
-        let mut after = None;
-        loop {
-            let mut rooms = self.context.store.rooms(partition.index(), scope, after.as_ref(), CHUNK).await?.value;
+        let mut walk = RoomWalk::new(&*self.context.store, partition.index(), Scope::User(&revocation.user));
+        while let Some(rooms) = walk.next_chunk().await? {
             let covered = rooms.iter().filter(|room| revocation.covers(Some(room)));
             try_join_all(covered.map(|room| self.kick_from(room, &revocation.user)).collect::<Vec<_>>()).await?;
-            if rooms.len() < CHUNK {
-                return Ok(());
-            }
-            after = rooms.pop();
         }
+        Ok(())
     }
 
     async fn kick_from(&self, room: &RoomId, user: &UserId) -> store::Result<()> {

@@ -80,6 +80,10 @@ impl Entry {
         self.since.max(self.owner_epoch / 1000)
     }
 
+    pub fn is_guest_in_grace(&self) -> bool {
+        self.reconnecting && self.user.is_guest()
+    }
+
     pub fn status(&self) -> Status {
         if self.reconnecting { Status::Reconnecting } else { self.state.status }
     }

@@ -17,5 +17,5 @@ pub use lease::Lease;
 pub use revocation::Revocation;
 pub use roster::{RosterOp, RosterWrite};
 pub use timing::LeaseTiming;
-pub use tombstone::Tombstone;
+pub use tombstone::{MAX_TOMBSTONES, Tombstone};
 pub use unknown::UnknownFields;

@@ -30,7 +30,7 @@ impl Revocation {
     }
 
     pub fn revokes(&self, issued_at: Option<u64>, now: u64) -> bool {
-        // A gateway's clock may lag the store's, and so be before the end of a kick that revokes nothing.
+        // `max` keeps a bare kick, whose `until` is its `at`, from revoking tokens while `now` lags the store's clock.
         self.at.max(now) < self.until && issued_at.is_none_or(|issued_at| issued_at <= self.at)
     }
 

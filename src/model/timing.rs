@@ -16,12 +16,12 @@ impl LeaseTiming {
         self.0
     }
 
-    /// A lease with less time left than this is overdue: its gateway has missed several renewals.
+    /// A lease with less time left than this has lapsed: its gateway has missed several renewals.
     pub fn least_left(self) -> Duration {
         self.0 / 2
     }
 
-    /// The time between renewals. Several can fail before the lease is overdue.
+    /// The time between renewals. Several can fail before the lease lapses.
     pub fn renewal_interval(self) -> Duration {
         self.0 / 10
     }
@@ -57,8 +57,8 @@ impl LeaseTiming {
         self.0 * 7 / 10
     }
 
-    /// How long gateways get to write their entries back after an outage. Reconnecting can take the other fifth,
-    /// and REST must answer within a lease.
+    /// How long gateways get to write their entries back after an outage. It leaves a fifth of a lease for
+    /// reconnecting, so that REST answers again within one lease.
     pub fn recovery(self) -> Duration {
         self.0 * 4 / 5
     }

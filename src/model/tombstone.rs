@@ -2,6 +2,9 @@
 
 use crate::protocol::{ConnId, Reason};
 
+/// A room keeps at most this many tombstones. Past that, the oldest go early.
+pub const MAX_TOMBSTONES: usize = 10_000;
+
 /// Says who left and why. It keeps a late write, or a store that was rolled back, from bringing them back.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tombstone {

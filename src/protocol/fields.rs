@@ -121,35 +121,37 @@ impl Patch {
 
     /// The state that results from applying this to `old`, if the patch concerns state at all.
     pub fn state_after(&self, old: &State) -> Option<State> {
-        let texts = [&self.viewing, &self.activity, &self.following];
-        let concerned = self.status.is_some() || self.spotlight.is_some() || texts.iter().any(|text| text.is_some());
-        concerned.then(|| State {
-            status: self.status.unwrap_or(old.status),
-            viewing: self.viewing.as_ref().unwrap_or(&old.viewing).clone(),
-            activity: self.activity.as_ref().unwrap_or(&old.activity).clone(),
-            following: self.following.as_ref().unwrap_or(&old.following).clone(),
-            spotlight: self.spotlight.unwrap_or(old.spotlight),
+        let Self { motion: _, status, viewing, activity, following, spotlight } = self;
+        let any_text = [viewing, activity, following].iter().any(|text| text.is_some());
+        (status.is_some() || spotlight.is_some() || any_text).then(|| State {
+            status: status.unwrap_or(old.status),
+            viewing: viewing.as_ref().unwrap_or(&old.viewing).clone(),
+            activity: activity.as_ref().unwrap_or(&old.activity).clone(),
+            following: following.as_ref().unwrap_or(&old.following).clone(),
+            spotlight: spotlight.unwrap_or(old.spotlight),
         })
     }
 
     /// Drops the fields that `role` may not set, or that would take the entry past `max_bytes`, and says why.
     /// Clearing a field is always allowed.
     pub fn drop_refused(&mut self, role: Role, state: &State, motion: &Motion, max_bytes: usize) -> Vec<Refusal> {
+        // Every field is named, so that a new one cannot go unchecked.
+        let Self { motion: new_motion, status: _, viewing, activity, following, spotlight } = self;
         let mut check = FieldCheck { role, max_bytes, bytes: 0, refusals: Vec::new() };
         let text = |text: &Text| text.as_str().len();
-        check.count_kept(&self.viewing, &state.viewing, text);
-        check.count_kept(&self.activity, &state.activity, text);
-        check.count_kept(&self.following, &state.following, text);
-        check.count_kept(&self.motion.selection, &motion.selection, Json::bytes);
-        check.count_kept(&self.motion.data, &motion.data, Json::bytes);
+        check.count_kept(viewing, &state.viewing, text);
+        check.count_kept(activity, &state.activity, text);
+        check.count_kept(following, &state.following, text);
+        check.count_kept(&new_motion.selection, &motion.selection, Json::bytes);
+        check.count_kept(&new_motion.data, &motion.data, Json::bytes);
 
-        check.allow("cursor", Role::Editor, &mut self.motion.cursor, |_| 0);
-        check.allow("viewing", Role::Viewer, &mut self.viewing, text);
-        check.allow("activity", Role::Editor, &mut self.activity, text);
-        check.allow("following", Role::Viewer, &mut self.following, text);
-        check.allow("selection", Role::Editor, &mut self.motion.selection, Json::bytes);
-        check.allow("data", Role::Editor, &mut self.motion.data, Json::bytes);
-        if self.spotlight.take_if(|on| *on && role < Role::Presenter).is_some() {
+        check.allow("cursor", Role::Editor, &mut new_motion.cursor, |_| 0);
+        check.allow("viewing", Role::Viewer, viewing, text);
+        check.allow("activity", Role::Editor, activity, text);
+        check.allow("following", Role::Viewer, following, text);
+        check.allow("selection", Role::Editor, &mut new_motion.selection, Json::bytes);
+        check.allow("data", Role::Editor, &mut new_motion.data, Json::bytes);
+        if spotlight.take_if(|on| *on && role < Role::Presenter).is_some() {
             check.refusals.push(Refusal::needs_role("spotlight", Role::Presenter));
         }
         check.refusals

@@ -14,10 +14,17 @@ pub struct Page<T, K> {
     pub next: Option<PageCursor<K>>,
 }
 
-impl<T, K: Ord> Page<T, K> {
+impl<T, K> Page<T, K> {
     /// The first `limit` of the `sorted` items whose keys come after `after`.
-    pub fn of(sorted: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K, after: Option<&K>, limit: usize) -> Self {
-        let mut rest = sorted.into_iter().skip_while(|item| after.is_some_and(|after| key(item) <= *after));
+    pub fn of(sorted: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K, after: Option<&K>, limit: usize) -> Self
+    where
+        K: Ord,
+    {
+        Self::first(sorted.into_iter().skip_while(|item| after.is_some_and(|after| key(item) <= *after)), &key, limit)
+    }
+
+    /// The first `limit` items of `rest`.
+    pub fn first(mut rest: impl Iterator<Item = T>, key: impl Fn(&T) -> K, limit: usize) -> Self {
         let items: Vec<_> = rest.by_ref().take(limit).collect();
         let has_more = rest.next().is_some();
         let next = items.last().filter(|_| has_more).map(|last| PageCursor(key(last)));

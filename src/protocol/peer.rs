@@ -121,16 +121,18 @@ impl<'a> PeerValues<'a> {
 
     /// The fields in which clients see a difference from `old`, which has the same motion.
     pub fn differences(self, old: PeerValues) -> Fields {
+        // Every field is named, so that a new one cannot go unsent.
+        let State { status: _, viewing, activity, following, spotlight } = self.state;
         Fields::NAME.when(old.profile.name != self.profile.name)
             | Fields::AVATAR.when(old.profile.avatar != self.profile.avatar)
             | Fields::COLOR.when(old.profile.color != self.profile.color)
             | Fields::INFO.when(old.profile.info != self.profile.info)
             | Fields::ROLE.when(old.role != self.role)
             | Fields::STATUS.when(old.status != self.status)
-            | Fields::VIEWING.when(old.state.viewing != self.state.viewing)
-            | Fields::ACTIVITY.when(old.state.activity != self.state.activity)
-            | Fields::FOLLOWING.when(old.state.following != self.state.following)
-            | Fields::SPOTLIGHT.when(old.state.spotlight != self.state.spotlight)
+            | Fields::VIEWING.when(old.state.viewing != *viewing)
+            | Fields::ACTIVITY.when(old.state.activity != *activity)
+            | Fields::FOLLOWING.when(old.state.following != *following)
+            | Fields::SPOTLIGHT.when(old.state.spotlight != *spotlight)
             | Fields::CURSOR.when(old.cursor() != self.cursor())
     }
 

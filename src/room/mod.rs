@@ -19,14 +19,14 @@ mod roster;
 mod viewers;
 
 pub use budget::EventBudget;
-pub use fanout::{Flush, Frame, PersonalFrame, Snapshot, Steps};
-pub use local::{Arrival, Departure, Effect, MemberKey};
-pub use roster::{Change, LiveEntry, MAX_ENTRIES_PER_USER};
+pub use fanout::{Flush, Frame, PersonalFrame, Snapshot, Tiers};
+pub use local::{Arrival, Departure, Detachment, Effect, MemberKey};
+pub use roster::{EntryChange, LiveEntry, MAX_ENTRIES_PER_USER};
 pub use viewers::{Query, RosterSnapshot, ViewerList};
 
 use crate::{
     model::{Batch, Entry, Lease, LeaseTiming, RosterOp, RosterWrite},
-    protocol::{Event, Patch, Profile, Refusal, Role, UserId},
+    protocol::{Code, Event, Patch, Profile, Refusal, Relayed, Role, UserId},
 };
 use fanout::Fanout;
 use local::LocalEntries;
@@ -39,13 +39,12 @@ use std::{
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    pub steps: Steps,
+    pub tiers: Tiers,
     pub sample: usize,
     pub sample_hold: Duration,
     pub sample_age: Duration,
     pub max_entry_bytes: usize,
     pub max_tick_event_bytes: usize,
-    pub heartbeat: Duration,
     pub grace: Duration,
     pub lease: LeaseTiming,
     pub tombstone: Duration,
@@ -97,16 +96,28 @@ impl Room {
         self.local.update(&mut self.roster, member, patch, time)
     }
 
-    /// Follows a fresh token.
+    /// Applies the profile and the role of a new token.
     pub fn reauthorize(&mut self, member: MemberKey, profile: Profile, role: Role, time: Time) {
         self.local.reauthorize(&mut self.roster, member, profile, role, time);
     }
 
     pub fn send_event(&mut self, member: MemberKey, event: Event, now: Instant) -> Result<(), Refusal> {
-        if let Some((key, event)) = self.local.accept_event(&mut self.roster, member, event, self.fanout.tick(), now)? {
-            self.fanout.queue_event(event, Some(key), now);
+        let Some(key) = self.local.mark_alive(&mut self.roster, member, now) else { return Ok(()) };
+        let sender = self.roster[key].entry();
+        if sender.role < Role::Editor {
+            return Err(Refusal::new(Code::Forbidden, "events need the editor role"));
         }
+        let event =
+            Relayed { by: Some(sender.id), user_id: Some(sender.user.clone()), name: event.name, data: event.data };
+        self.spend_event_budget(&event, now)?;
+        self.local.publish_event(&event, now);
+        self.fanout.queue_event(event, Some(key), now);
         Ok(())
+    }
+
+    /// Counts an event that enters the room at this gateway, from a member or from a backend.
+    pub fn spend_event_budget(&mut self, event: &Relayed, now: Instant) -> Result<(), Refusal> {
+        self.fanout.spend_event_budget(event, now)
     }
 
     pub fn pong(&mut self, member: MemberKey, now: Instant) {
@@ -235,7 +246,7 @@ impl Room {
     }
 
     /// Rises with every change that can alter who is viewing.
-    pub fn version(&self) -> u64 {
+    pub fn change_count(&self) -> u64 {
         self.roster.version()
     }
 
@@ -279,8 +290,8 @@ impl Room {
         self.fanout.has_lone_mover(&self.roster)
     }
 
-    /// The room's index in [`Steps::ticks`].
-    pub fn step(&self) -> usize {
-        self.fanout.step()
+    /// The room's index in [`Tiers::ticks`].
+    pub fn tier(&self) -> usize {
+        self.fanout.tier()
     }
 }

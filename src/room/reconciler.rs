@@ -76,7 +76,8 @@ impl Reconciler {
     }
 
     fn put(&mut self, roster: &mut Roster, local: &mut LocalEntries, entry: &Arc<Entry>, now: Instant) {
-        // The store has lost a removal. For a viewer with no socket, though, the store is the only truth there is.
+        // A put of an entry that has ended means that the store has lost the removal, which is then sent again.
+        // Viewers with no socket are exempt, since only the store knows whether they are present.
         let ended = roster.tombstone(entry.id).filter(|tombstone| tombstone.ends(entry.owner_epoch));
         if let Some(tombstone) = ended.filter(|_| entry.lease.is_gateway()) {
             return local.queue_removal(tombstone, now);
@@ -93,7 +94,8 @@ impl Reconciler {
         }
         local.hand_over(key);
         if is_ours {
-            // It has closed or moved, and the store has lost which.
+            // It is stored under this gateway's lease, but has no socket here. So it has closed or been resumed
+            // elsewhere, and the store has lost that write.
             self.mark_missing(entry.id, now);
         } else {
             self.missing.remove(&entry.id);
@@ -154,7 +156,8 @@ impl Reconciler {
             }
         }
 
-        // What the store has of a missing entry is an earlier epoch of it, or a stray of this gateway's.
+        // A missing entry may still be stored: with an earlier epoch, which is restored, or under this gateway's lease
+        // though it has no socket here, which is removed.
         self.has_strays = false;
         for entry in stored {
             let Some(key) = roster.find(entry.id) else { continue };

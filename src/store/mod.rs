@@ -15,16 +15,13 @@ pub use broker::{Broker, Change, Channel, StoreEvent};
 pub use leases::{GatewayInfo, Leases, Renewed};
 pub use partitions::{HOME, Partitions};
 pub use revocations::{RevocationCursor, RevocationPage, Revocations};
-pub use rosters::{Checked, Listing, Reading, Repaired, Roster, Rosters, Scope};
+pub use rosters::{Checked, Listing, Reading, Repaired, Rosters, Scope, StoredRoster};
 
 use crate::model::{Lease, LeaseTiming};
 use std::{sync::Arc, time::Duration};
 
 /// One kick or expiry removes at most this many entries, so that no call blocks the store for long.
 pub const CHUNK: usize = 500;
-
-/// A room keeps at most this many tombstones. Past that, the oldest go early.
-pub const MAX_TOMBSTONES: usize = 10_000;
 
 /// Rises with each change and never repeats, even after data is lost. 0 means that nothing is stored.
 pub type Version = u64;

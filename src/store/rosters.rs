@@ -61,7 +61,7 @@ pub enum Scope<'a> {
 }
 
 #[derive(Debug)]
-pub struct Roster {
+pub struct StoredRoster {
     pub version: Version,
     pub entries: Vec<Arc<Entry>>,
 }
@@ -89,5 +89,5 @@ impl<T> Checked<T> {
 }
 
 /// For each room asked about, its roster if that has changed.
-pub type Reading = Checked<Vec<Option<Roster>>>;
+pub type Reading = Checked<Vec<Option<StoredRoster>>>;
 pub type Listing = Checked<Vec<RoomId>>;

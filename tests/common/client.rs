@@ -14,7 +14,7 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, WebSocketConfig};
 use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 
-use super::{PATIENCE, View, encode};
+use super::{View, WAIT_TIMEOUT, encode};
 
 enum Order {
     Send(Message),
@@ -43,7 +43,7 @@ impl Client {
             request.headers_mut().insert(*name, value.parse().unwrap());
         }
         let config = WebSocketConfig::default().read_buffer_size(4096);
-        let upgrade = timeout(PATIENCE, client_async_with_config(request, stream, Some(config)));
+        let upgrade = timeout(WAIT_TIMEOUT, client_async_with_config(request, stream, Some(config)));
         let (socket, _) = upgrade.await.expect("an answer to the upgrade").expect("an upgrade");
         let (orders, order_queue) = mpsc::unbounded_channel();
         let (view_writer, view) = watch::channel(View::default());
@@ -138,8 +138,10 @@ impl Client {
     /// Waits until the view passes `check`. Fails if the socket closes first.
     pub async fn until(&self, what: &str, check: impl Fn(&View) -> bool) {
         let mut views = self.view.clone();
-        let passed =
-            matches!(timeout(PATIENCE, views.wait_for(|view| view.broken.is_some() || check(view))).await, Ok(Ok(_)));
+        let passed = matches!(
+            timeout(WAIT_TIMEOUT, views.wait_for(|view| view.broken.is_some() || check(view))).await,
+            Ok(Ok(_))
+        );
         let view = self.view();
         let recent = &view.frames[view.frames.len().saturating_sub(12)..];
         assert!(

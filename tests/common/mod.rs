@@ -27,4 +27,4 @@ pub use std::time::{Duration, Instant};
 pub use tokens::{JWT_SECRET, claims, now, sign, token, token_with};
 pub use tokio::time::sleep;
 pub use view::View;
-pub use wait::{PATIENCE, eventually, eventually_eq, ms};
+pub use wait::{WAIT_TIMEOUT, eventually, eventually_eq, ms};

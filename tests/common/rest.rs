@@ -7,7 +7,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 
-use super::{PATIENCE, eventually_eq};
+use super::{WAIT_TIMEOUT, eventually_eq};
 
 /// An id as it is written in a path or a query.
 pub fn encode(id: &str) -> String {
@@ -29,7 +29,8 @@ pub struct Rest {
 
 impl Rest {
     pub fn new(address: SocketAddr, key: Option<&str>) -> Self {
-        let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).pool_max_idle_per_host(0).build().unwrap();
+        let http =
+            reqwest::Client::builder().no_proxy().timeout(WAIT_TIMEOUT).pool_max_idle_per_host(0).build().unwrap();
         Self { http, address, key: key.map(str::to_owned) }
     }
 

@@ -42,8 +42,8 @@ impl Service {
     }
 
     /// `a` and `b` in turn.
-    pub fn gateway(&self, turn: usize) -> &Gateway {
-        [&self.a, &self.b][turn % 2]
+    pub fn gateway(&self, index: usize) -> &Gateway {
+        [&self.a, &self.b][index % 2]
     }
 }
 

@@ -117,7 +117,8 @@ impl View {
     fn replace(&mut self, snapshot: &Value) -> Result<()> {
         let (id, resume) = (text(snapshot, "self")?, text(snapshot, "resume")?);
         ensure!(self.id.is_empty() || (self.id == id && self.resume == resume), "self or resume changed");
-        (self.id, self.resume) = (id.to_owned(), resume.to_owned());
+        self.id = id.to_owned();
+        self.resume = resume.to_owned();
         self.tick = snapshot["tick"].as_u64().context("no tick")?;
         self.summary = Some(snapshot["summary"].clone()).filter(|summary| !summary.is_null());
         self.peers.clear();

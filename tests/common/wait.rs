@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 /// How long any wait lasts before the test fails. Only a failing test pays for it.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
@@ -27,7 +27,7 @@ pub async fn eventually_eq<T: Debug + PartialEq<E>, E: Debug>(
         if actual == expected {
             return;
         }
-        assert!(start.elapsed() < PATIENCE, "waited in vain for {what}: {actual:?} is not {expected:?}");
+        assert!(start.elapsed() < WAIT_TIMEOUT, "waited in vain for {what}: {actual:?} is not {expected:?}");
         tokio::time::sleep(ms(20)).await;
     }
 }

@@ -1,74 +1,90 @@
-//! Guests, signed-in users and backends each have their own budget for a room's events.
+//! No sender's flood of events silences the others in the room.
 
 use crate::common::*;
 
 on_both_stores!(
-    guests_who_use_up_their_budget_leave_the_others_theirs,
-    users_who_use_up_their_budget_leave_the_others_theirs,
-    a_backend_that_uses_up_its_budget_leaves_the_others_theirs,
+    a_flood_costs_light_senders_no_event,
+    a_backends_flood_costs_light_senders_no_event,
+    a_flood_leaves_others_their_share_for_large_events,
 );
 
-/// A budget holds one large event, and is not renewed for a second.
-const TIGHT: [(&str, &str); 5] = [
-    ("PRESENCE_MAX_TICK_EVENT_BYTES", "4096"),
-    ("PRESENCE_TICK", "1s"),
-    ("PRESENCE_CROWD_TICK", "1s"),
-    ("PRESENCE_HUGE_TICK", "1s"),
+const SETTINGS: [(&str, &str); 4] = [
+    ("PRESENCE_TICK", "500ms"),
+    ("PRESENCE_CROWD_TICK", "500ms"),
+    ("PRESENCE_HUGE_TICK", "500ms"),
     ("PRESENCE_PUBLIC_ROOMS", "doc=editor"),
 ];
 
 const EVENTS: &str = "/v1/rooms/doc/events";
 
-fn large(name: &str) -> Value {
-    json!({"name": name, "data": "x".repeat(3000)})
+/// Four of the largest use up the budget, and leave too little for one of these.
+const SMALL: usize = 500;
+const LARGEST: usize = 4000;
+
+fn event(name: &str, bytes: usize) -> Value {
+    json!({"name": name, "data": "x".repeat(bytes)})
 }
 
-/// A guest, a user and someone who listens, all on one gateway.
-async fn gather(gateway: &Gateway) -> (Client, Client, Client) {
-    let guest = gateway.join_with("doc", json!({"guest": "a-random-string"}));
-    tokio::join!(guest, gateway.join("doc", "asha"), gateway.join("doc", "ben"))
+/// A guest, two users and someone who listens, all on one gateway.
+async fn gather(gateway: &Gateway) -> ([Client; 3], Client) {
+    let guest = gateway.join_with("doc", json!({"guest": "a-random-string"})).await;
+    ([guest, gateway.join("doc", "asha").await, gateway.join("doc", "ben").await], gateway.join("doc", "chen").await)
 }
 
-async fn use_up_the_budget(member: &Client) {
-    (0..10).for_each(|_| member.say("event", large("noise")));
-    assert_eq!(member.first("error").await["code"], "rate_limited");
+/// Keeps the budget used up, within the limit on messages.
+async fn flood(member: &Client) -> ! {
+    loop {
+        member.say("event", event("noise", LARGEST));
+        sleep(ms(20)).await;
+    }
 }
 
-async fn hears(listener: &Client, name: &str) {
-    listener.until(name, |view| view.all("event").iter().any(|event| event["name"] == name)).await;
+fn has_heard(view: &View, name: &str) -> bool {
+    view.all("event").iter().any(|event| event["name"] == name)
 }
 
 async fn is_relayed(sender: &Client, listener: &Client) {
     let name = format!("from {}", sender.id());
-    sender.say("event", large(&name));
-    sender.reaches(listener).await;
-    assert_eq!(sender.all("error"), [] as [Value; 0]);
-    hears(listener, &name).await;
+    sender.say("event", event(&name, SMALL));
+    listener.until(&name, |view| has_heard(view, &name)).await;
 }
 
-async fn is_announced(gateway: &Gateway, listener: &Client) {
-    gateway.api().post(EVENTS, large("from the backend")).await.no_content();
-    hears(listener, "from the backend").await;
+async fn a_flood_costs_light_senders_no_event(store: Store) {
+    for flooder in 0..2 {
+        let service = store.start(&SETTINGS).await;
+        let (senders, listener) = gather(&service.a).await;
+        (0..10).for_each(|_| senders[flooder].say("event", event("noise", LARGEST)));
+        assert_eq!(senders[flooder].first("error").await["code"], "rate_limited");
+
+        service.a.api().post(EVENTS, event("from the backend", SMALL)).await.no_content();
+        tokio::join!(is_relayed(&senders[1 - flooder], &listener), is_relayed(&senders[2], &listener));
+        listener.until("the backend's event", |view| has_heard(view, "from the backend")).await;
+    }
 }
 
-async fn guests_who_use_up_their_budget_leave_the_others_theirs(store: Store) {
-    let service = store.start(&TIGHT).await;
-    let (guest, user, listener) = gather(&service.a).await;
-    use_up_the_budget(&guest).await;
-    tokio::join!(is_relayed(&user, &listener), is_announced(&service.a, &listener));
-}
-
-async fn users_who_use_up_their_budget_leave_the_others_theirs(store: Store) {
-    let service = store.start(&TIGHT).await;
-    let (guest, user, listener) = gather(&service.a).await;
-    use_up_the_budget(&user).await;
-    tokio::join!(is_relayed(&guest, &listener), is_announced(&service.a, &listener));
-}
-
-async fn a_backend_that_uses_up_its_budget_leaves_the_others_theirs(store: Store) {
-    let service = store.start(&TIGHT).await;
-    let (guest, user, listener) = gather(&service.a).await;
+async fn a_backends_flood_costs_light_senders_no_event(store: Store) {
+    let service = store.start(&SETTINGS).await;
+    let ([guest, user, _], listener) = gather(&service.a).await;
     let backend = service.a.api();
-    eventually_eq("a refusal", 429, async || backend.post(EVENTS, large("noise")).await.status).await;
+    eventually_eq("a refusal", 429, async || backend.post(EVENTS, event("noise", LARGEST)).await.status).await;
     tokio::join!(is_relayed(&guest, &listener), is_relayed(&user, &listener));
+}
+
+async fn a_flood_leaves_others_their_share_for_large_events(store: Store) {
+    let service = store.start(&SETTINGS).await;
+    let ([_, flooder, _], _listener) = gather(&service.a).await;
+    let backend = service.a.api();
+    let send_one_a_tick = async {
+        flooder.first("error").await;
+        let mut refusals = 0;
+        for _ in 0..5 {
+            refusals += usize::from(backend.post(EVENTS, event("news", LARGEST)).await.status != 204);
+            sleep(ms(600)).await;
+        }
+        refusals
+    };
+    tokio::select! {
+        refusals = send_one_a_tick => assert!(refusals <= 1, "only the first may find the budget gone, not {refusals}"),
+        _ = flood(&flooder) => {}
+    }
 }

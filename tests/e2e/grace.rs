@@ -6,6 +6,7 @@ use crate::common::*;
 
 on_both_stores!(
     a_user_who_keeps_dropping_keeps_their_newest_eight_places,
+    a_guest_with_no_key_who_keeps_dropping_makes_no_crowd,
     sixty_tabs_of_one_user_make_no_crowd,
     a_gateway_keeps_no_more_guests_places_than_it_takes_guests,
     a_gateway_keeps_no_more_of_a_users_places_than_it_takes_sockets,
@@ -66,6 +67,20 @@ async fn drops_sixty_times(store: Store, gateways: usize) {
         assert_eq!((other.all("left").len(), other.all("snapshot").len()), (surplus.len(), 1));
     }
     assert_eq!(service.b.admin().get("/v1/admin/rooms/doc").await.ok()["connections"], 3 + 8);
+}
+
+async fn a_guest_with_no_key_who_keeps_dropping_makes_no_crowd(store: Store) {
+    let settings = [LONG_GRACE, ("PRESENCE_TICK", "10ms"), ("PRESENCE_PUBLIC_ROOMS", "doc=viewer")];
+    let service = store.start(&settings).await;
+    let asha = service.b.join("doc", "asha").await;
+    for n in 0..60 {
+        let guest = service.a.join_with("doc", json!({})).await;
+        guest.close(KEEP_MY_PLACE);
+        let id = guest.id();
+        asha.until("the drop", |view| view.summary.is_some() || view.peer(&id)["status"] == "reconnecting").await;
+        assert!(asha.view().summary.is_none(), "two people are a crowd after {n} drops");
+    }
+    assert_eq!(service.a.admin().get("/v1/admin/rooms/doc").await.ok()["crowd"], false);
 }
 
 async fn sixty_tabs_of_one_user_make_no_crowd(store: Store) {

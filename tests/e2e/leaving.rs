@@ -145,10 +145,10 @@ async fn resuming_takes_over_from_a_socket_that_is_still_open(store: Store) {
     let service = store.start(&[]).await;
     let asha = service.a.join("doc", "asha").await;
     let mut ben = service.a.join("doc", "ben").await;
-    for (turn, gateway) in [&service.b, &service.b, &service.a].into_iter().enumerate() {
-        let new = gateway.join_with("doc", json!({"token": token("ben"), "resume": ben.resume(), "data": turn})).await;
+    for (index, gateway) in [&service.b, &service.b, &service.a].into_iter().enumerate() {
+        let new = gateway.join_with("doc", json!({"token": token("ben"), "resume": ben.resume(), "data": index})).await;
         assert_eq!((new.id(), ben.closed().await), (ben.id(), 4409));
-        asha.sees(&new.id(), json!({"data": turn})).await;
+        asha.sees(&new.id(), json!({"data": index})).await;
         ben = new;
     }
     ben.reaches(&asha).await;
@@ -203,8 +203,8 @@ async fn the_people_of_a_killed_gateway_leave_once_when_its_lease_ends() {
 
     watcher.counts("doc", 2).await;
     watcher.counts("unvisited", 0).await;
-    for turn in 0..2 {
-        let admin = service.gateway(turn).admin();
+    for index in 0..2 {
+        let admin = service.gateway(index).admin();
         assert_eq!(pluck(&admin.viewers("doc").await["viewers"], "userId"), ["asha", "ben"]);
         assert_eq!(admin.post("/v1/viewers/query", json!({"rooms": ["doc"]})).await.ok()["rooms"]["doc"]["count"], 2);
         admin.get("/v1/rooms/doc/viewers/u1").await.problem(404);
@@ -212,8 +212,8 @@ async fn the_people_of_a_killed_gateway_leave_once_when_its_lease_ends() {
         assert_eq!(admin.get("/v1/admin/rooms/doc").await.ok()["connections"], 2);
         assert_eq!(pluck(&admin.get("/v1/admin/rooms").await.ok()["rooms"], "room"), ["doc", "moving"]);
         assert_eq!(pluck(&admin.get("/v1/admin/gateways").await.ok()["gateways"], "id").len(), 2);
-        survivors[turn].reaches(&survivors[1 - turn]).await;
-        assert_eq!(survivors[1 - turn].all("left").len(), 3);
+        survivors[index].reaches(&survivors[1 - index]).await;
+        assert_eq!(survivors[1 - index].all("left").len(), 3);
     }
     moved.reaches(&witness).await;
     assert!(witness.all("left").is_empty());

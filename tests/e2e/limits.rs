@@ -134,14 +134,17 @@ async fn a_room_relays_sixteen_kilobytes_of_events_a_tick() {
     }
     assert_eq!(asha.first("error").await["code"], "rate_limited");
 
-    // The backend has a budget of the same size, which members cannot use up.
-    let (api, notice) = (gateway.api(), json!({"name": "notice", "data": "x".repeat(3900)}));
-    let mut statuses = Vec::new();
-    while statuses.last() != Some(&429) {
-        statuses.push(api.post("/v1/rooms/doc/events", notice.clone()).await.status);
-        assert!(statuses.len() < 100, "the backend has no limit");
-    }
-    assert_eq!(statuses[..4], [204; 4]);
+    // The backend draws on the same budget.
+    let api = gateway.api();
+    let backend_is_told = async |status| {
+        eventually_eq("the backend's event", status, async || {
+            api.post("/v1/rooms/doc/events", event.clone()).await.status
+        })
+        .await;
+    };
+    backend_is_told(204).await;
+    (0..4).for_each(|_| asha.say("event", event.clone()));
+    backend_is_told(429).await;
 
     asha.reaches(&ben).await;
     let per_frame: Vec<_> = ben.view().frames.iter().map(|(_, frame)| frame.matches("stroke").count()).collect();
@@ -259,7 +262,7 @@ async fn headers_and_the_first_message_are_due_in_time() {
         assert!(start.elapsed() >= ms(1000));
     }
     for mut stream in [unfinished, mute] {
-        timeout(PATIENCE, stream.read_to_end(&mut Vec::new())).await.expect("the server to hang up").unwrap();
+        timeout(WAIT_TIMEOUT, stream.read_to_end(&mut Vec::new())).await.expect("the server to hang up").unwrap();
     }
 }
 

@@ -71,7 +71,7 @@ async fn the_audit_log_has_each_join_leave_refusal_and_admin_call_once(store: St
 
     let lines = |message: &str, user: &str| {
         let gateways = if store == Store::Redis { 0..2 } else { 0..1 };
-        let logs = gateways.flat_map(|turn| service.gateway(turn).logs());
+        let logs = gateways.flat_map(|index| service.gateway(index).logs());
         logs.filter(|line| line["target"] == "audit" && line["message"] == message && line["user"] == user)
             .collect::<Value>()
     };

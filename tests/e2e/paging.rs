@@ -47,11 +47,11 @@ impl Hall {
     }
 
     /// Over REST, each page comes from another gateway than the last.
-    async fn page(&self, way: Way, turn: usize, after: Option<&str>) -> Value {
+    async fn page(&self, way: Way, index: usize, after: Option<&str>) -> Value {
         match way {
             Way::Rest => {
                 let after = after.map_or(String::new(), |after| format!("&after={}", encode(after)));
-                self.service.gateway(turn).api().get(&format!("/v1/rooms/hall/viewers?limit={PAGE}{after}")).await.ok()
+                self.service.gateway(index).api().get(&format!("/v1/rooms/hall/viewers?limit={PAGE}{after}")).await.ok()
             }
             Way::Socket => {
                 let (walker, earlier) = (&self.people[0], self.people[0].all("roster").len());
@@ -65,14 +65,14 @@ impl Hall {
     async fn walk(&self, way: Way, changes: &[&[(usize, &Value)]]) -> Vec<usize> {
         let number = |user: Value| self.people.iter().position(|person| person.me()["userId"] == user).unwrap();
         let (mut listed, mut after) = (Vec::new(), None);
-        for turn in 0..PEOPLE {
-            let page = self.page(way, turn, after.as_deref()).await;
+        for index in 0..PEOPLE {
+            let page = self.page(way, index, after.as_deref()).await;
             let viewers = pluck(&page["viewers"], "userId");
             assert!(viewers.len() <= PAGE, "{page}");
             listed.extend(viewers.into_iter().map(number));
             let Some(next) = page["next"].as_str() else { return listed };
             after = Some(next.to_owned());
-            for &(person, fields) in changes.get(turn).copied().unwrap_or_default() {
+            for &(person, fields) in changes.get(index).copied().unwrap_or_default() {
                 self.change(person, fields.clone()).await;
             }
         }
@@ -103,9 +103,9 @@ async fn a_walk_misses_nobody_and_repeats_only_those_who_moved(store: Store, way
 
     // A change just before a walk is not a change during it.
     let typing = [2, 3, 5, 6, 7, 9, 11];
-    for (turn, &person) in typing.iter().enumerate() {
+    for (index, &person) in typing.iter().enumerate() {
         hall.change(person, starts.clone()).await;
-        assert_eq!(hall.walk(way, &[]).await, in_order(&typing[..=turn]));
+        assert_eq!(hall.walk(way, &[]).await, in_order(&typing[..=index]));
     }
 
     let changes: [&[_]; 4] = [

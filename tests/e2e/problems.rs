@@ -120,6 +120,7 @@ async fn a_bad_path_or_query_names_its_cause() {
         ("/v1/rooms/doc/viewers?exclude=a*", "exclude"),
         ("/v1/rooms/doc/viewers?after=%3F", "after"),
         ("/v1/admin/rooms?limit=1001", "limit"),
+        ("/v1/admin/rooms?prefix=doc*", "prefix"),
     ] {
         let detail = rest.get(path).await.problem(400);
         assert!(detail.contains(cause), "{path}: {detail}");

@@ -39,7 +39,7 @@ pub fn keyed(method_and_path: &str) -> String {
 }
 
 async fn in_time<T>(what: &str, read: impl Future<Output = std::io::Result<T>>) -> T {
-    let read = timeout(PATIENCE, read).await.unwrap_or_else(|_| panic!("waited in vain for {what}"));
+    let read = timeout(WAIT_TIMEOUT, read).await.unwrap_or_else(|_| panic!("waited in vain for {what}"));
     read.unwrap_or_else(|error| panic!("{error}, instead of {what}"))
 }
 

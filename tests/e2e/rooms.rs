@@ -261,8 +261,8 @@ async fn an_integer_id_is_the_same_as_its_digits(store: Store) {
 async fn the_roster_comes_in_pages(store: Store) {
     let service = store.start(&[]).await;
     let mut members = Vec::new();
-    for (turn, user) in ["u1", "u2", "u3", "u4", "u5", "u1"].into_iter().enumerate() {
-        members.push(service.gateway(turn).join("doc", user).await);
+    for (index, user) in ["u1", "u2", "u3", "u4", "u5", "u1"].into_iter().enumerate() {
+        members.push(service.gateway(index).join("doc", user).await);
     }
     let asker = &members[0];
     asker.until("everyone", |view| view.peers.len() == 6).await;

@@ -55,7 +55,7 @@ async fn one_person_in_three_tabs_is_one_viewer(store: Store) {
 async fn filters_keep_connections_and_then_test_the_person(store: Store) {
     let service = store.start(&[LONG_GRACE]).await;
     let mut tabs = Vec::new();
-    for (turn, (user, status, viewing, activity)) in [
+    for (index, (user, status, viewing, activity)) in [
         ("asha", "active", "reply", Some("typing")),
         ("ben", "active", "notes", None),
         ("ben", "idle", "reply", None),
@@ -66,7 +66,7 @@ async fn filters_keep_connections_and_then_test_the_person(store: Store) {
     .enumerate()
     {
         let fields = json!({"token": token(user), "status": status, "viewing": viewing, "activity": activity});
-        tabs.push(service.gateway(turn).join_with("doc", fields).await);
+        tabs.push(service.gateway(index).join_with("doc", fields).await);
     }
     let api = service.b.api();
     tabs[4].reset();
@@ -90,7 +90,8 @@ async fn filters_keep_connections_and_then_test_the_person(store: Store) {
         assert_eq!(ben.status, if users.contains(&"ben") { 200 } else { 404 }, "{query}");
 
         let mut body = filters;
-        (body["rooms"], body["limit"]) = (json!(["doc"]), json!(100));
+        body["rooms"] = json!(["doc"]);
+        body["limit"] = json!(100);
         assert_eq!(api.post("/v1/viewers/query", body.clone()).await.ok()["rooms"]["doc"], room);
         body["token"] = json!(token("outsider"));
         assert_eq!(service.a.watch_with(body).await.counts("doc", users.len()).await["viewers"], room["viewers"]);

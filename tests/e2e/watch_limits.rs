@@ -7,6 +7,7 @@ use crate::common::*;
 on_both_stores!(
     a_gateway_watches_only_so_many_rooms,
     guests_together_watch_only_so_many_rooms,
+    guests_watch_at_most_half_of_a_gateways_rooms,
     one_user_watches_only_so_many_rooms,
     a_list_at_the_limit_can_be_replaced,
 );
@@ -87,8 +88,7 @@ async fn holds_five_rooms(store: Store, limit: &str, identity: fn(usize) -> Valu
 }
 
 async fn a_gateway_watches_only_so_many_rooms(store: Store) {
-    let anybody = |n: usize| if n.is_multiple_of(2) { user(&format!("u{n}")) } else { guest(n) };
-    holds_five_rooms(store, GATEWAY_LIMIT, anybody, &[]).await;
+    holds_five_rooms(store, GATEWAY_LIMIT, |n| user(&format!("u{n}")), &[]).await;
 }
 
 async fn guests_together_watch_only_so_many_rooms(store: Store) {
@@ -123,4 +123,11 @@ async fn a_room_that_is_refused_costs_redis_no_subscription() {
     }
     guests.clear();
     eventually_eq("no subscriptions", 0, subscriptions).await;
+}
+
+async fn guests_watch_at_most_half_of_a_gateways_rooms(store: Store) {
+    let service = store.start(&[PUBLIC, (GATEWAY_LIMIT, "10")]).await;
+    let guests = watch(&service.a, guest(0), 0..10).await;
+    assert_eq!(refusals(&guests, GUEST_LIMIT), 5);
+    assert_eq!(refusals(&watch(&service.a, user("asha"), 10..15).await, GATEWAY_LIMIT), 0);
 }

@@ -130,7 +130,8 @@ proptest! {
             if rest.len() <= limit {
                 break;
             }
-            (after, last) = (page["next"].clone(), Some(place(rest[limit - 1])));
+            after = page["next"].clone();
+            last = Some(place(rest[limit - 1]));
         }
     }
 }

@@ -124,7 +124,8 @@ impl Network {
     /// The connection ends, and its subscriptions with it. A `silent` end shows only by the missing echo.
     pub fn reset(&self, silent: bool) {
         let mut wire = self.wire.lock();
-        (wire.connected, wire.last_echo) = ([false; PARTITIONS], [None; PARTITIONS]);
+        wire.connected = [false; PARTITIONS];
+        wire.last_echo = [None; PARTITIONS];
         wire.subscribed.clear();
         drop(wire);
         (0..PARTITIONS).filter(|_| !silent).for_each(|partition| (self.listener)(StoreEvent::Gap { partition }));

@@ -4,8 +4,8 @@ use crate::{checks, common::View, network::Network, truth::Truth};
 use parking_lot::Mutex;
 use presenced::{
     hub::{self, Hub, Membership, Outlet},
-    protocol::{Close, Event, Message, Patch, Profile, Reason, Role, RoomId, UserId},
-    room::Arrival,
+    protocol::{Event, Message, Patch, Profile, Reason, Role, RoomId, UserId},
+    room::{Arrival, Detachment},
 };
 use serde_json::{Value, json};
 use std::{
@@ -172,11 +172,11 @@ impl Outlet for Socket {
         false
     }
 
-    fn close(&self, code: Close, _: &str) {
+    fn close(&self, cause: Detachment) {
         let Some(truth) = self.truth.upgrade().filter(|_| self.is_open()) else { return };
-        truth.lock().tell(format_args!("    {} on {} is closed: {code:?}", self.id(), self.gateway.number));
-        checks::close(&truth.lock(), self, code);
-        let reason = (code == Close::Forbidden).then_some(Reason::Kicked);
+        truth.lock().tell(format_args!("    {} on {} is closed: {cause:?}", self.id(), self.gateway.number));
+        checks::close(&truth.lock(), self, cause);
+        let reason = (cause == Detachment::Kicked).then_some(Reason::Kicked);
         self.ended.lock().get_or_insert((Instant::now(), reason));
         self.later(move |socket| socket.end(reason));
     }

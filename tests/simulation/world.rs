@@ -14,19 +14,19 @@ use presenced::{
     model::LeaseTiming,
     protocol::{Profile, Reason, RoomId, State, UserId},
     quota::Limits,
-    room::{self, Steps},
+    room::{self, Tiers},
     tasks::Tasks,
 };
 use serde_json::{Value, json};
 use std::{cell::Cell, collections::BTreeMap, sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep, sleep_until};
 
-const STEPS: usize = 110;
+const TIERS: usize = 110;
 const GATEWAYS: usize = 3;
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
 /// So few that a long list of watched rooms takes seconds to load from a distant store.
-const CONCURRENT_LOADS: usize = 1;
+const CONCURRENT_REPAIRS: usize = 1;
 const LONG_LIST: usize = 60;
 
 thread_local!(static START: Cell<Option<Instant>> = const { Cell::new(None) });
@@ -65,7 +65,7 @@ pub async fn run(seed: u64, story: bool) {
 
     // Some stories are calm, because faults excuse some leavings that would otherwise be caught.
     let faults_in_100 = world.rng.choice([0, 3, 8, 20]).unwrap();
-    for _ in 0..STEPS {
+    for _ in 0..TIERS {
         if world.rng.u8(..100) < faults_in_100 {
             world.fault()
         } else {
@@ -126,7 +126,7 @@ impl World {
 
     fn settings(&self) -> hub::Settings {
         let room = room::Settings {
-            steps: Steps {
+            tiers: Tiers {
                 ticks: [50, 100, 150].map(Duration::from_millis),
                 above: [self.crowd_above, self.crowd_above * 2],
             },
@@ -135,7 +135,6 @@ impl World {
             sample_age: Duration::from_millis(500),
             max_entry_bytes: 4096,
             max_tick_event_bytes: 16_384,
-            heartbeat: Duration::from_secs(4),
             grace: GRACE,
             lease: LeaseTiming::new(LEASE),
             tombstone: LEASE * 6,
@@ -144,9 +143,10 @@ impl World {
         let ample = Limits { total: 10_000, guests: 10_000, user: 10_000 };
         hub::Settings {
             room: room.into(),
+            heartbeat: Duration::from_secs(4),
             watch_interval: WATCH_INTERVAL,
             unready_after: LEASE * 6,
-            concurrent_loads: CONCURRENT_LOADS,
+            concurrent_repairs: CONCURRENT_REPAIRS,
             watched_rooms: ample,
             entries_in_grace: ample,
         }

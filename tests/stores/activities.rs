@@ -12,7 +12,7 @@ on_both_stores! {
 
 /// The room's version and its only entry's stamp, which must be the same as published and as stored.
 async fn version_and_stamp(gateway: &Gateway, room: &RoomId) -> (u64, Option<u64>) {
-    let Roster { version, entries } = gateway.roster(room).await;
+    let StoredRoster { version, entries } = gateway.roster(room).await;
     assert_eq!(gateway.ops().await, [put(&entries[0])]);
     (version, entries[0].activity_version)
 }

@@ -21,7 +21,7 @@ async fn a_lost_connection_to_redis_is_a_gap_that_connecting_ends() {
 }
 
 #[tokio::test]
-async fn a_panic_while_delivering_a_message_is_a_gap_and_fails_calls() {
+async fn a_panic_while_delivering_a_message_reaches_the_supervisor() {
     let (rig, room) = (Rig::start(Kind::Redis).await, room("doc"));
     let a = rig
         .connect(|config| {
@@ -34,11 +34,8 @@ async fn a_panic_while_delivering_a_message_is_a_gap_and_fails_calls() {
         .await;
     a.subscribe(&room, Channel::Motion).await.unwrap();
     rig.redis().call::<()>(&["SPUBLISH", "test:{0}:0:motion:doc", "{}"]).await;
-    eventually("the gap", async || a.received.lock().contains(&StoreEvent::Gap { partition: HOME })).await;
-    assert!(matches!(a.renew(HOME, 1, &a.info).await, Err(Error::Unreachable(_))));
-
-    a.connect(HOME).await.unwrap();
-    a.renew_lease().await;
+    let panic = tokio::time::timeout(crate::common::WAIT_TIMEOUT, rig.tasks.supervise()).await.unwrap();
+    assert!(panic.to_string().contains("planted"), "{panic}");
 }
 
 #[tokio::test]

@@ -10,11 +10,12 @@ pub use presenced::model::{Batch, Entry, Lease, Revocation, RosterOp, RosterWrit
 pub use presenced::protocol::{Reason, RoomId, UserId};
 use presenced::store::memory::{Data, Memory};
 pub use presenced::store::{
-    CHUNK, Change, Channel, Error, GatewayInfo, HOME, MAX_TOMBSTONES, Renewed, Roster, Scope, StoreEvent,
+    CHUNK, Change, Channel, Error, GatewayInfo, HOME, Renewed, Scope, StoreEvent, StoredRoster,
 };
 use presenced::store::{Store, StoreConfig, redis};
+use presenced::tasks::Tasks;
 
-use crate::common::{self, PATIENCE, Redis};
+use crate::common::{self, Redis, WAIT_TIMEOUT};
 pub use crate::common::{Duration, Instant, Store as Kind, eventually, ms, sleep};
 pub(super) use common::on_both_stores;
 
@@ -78,6 +79,7 @@ enum Backend {
 pub struct Rig {
     backend: Backend,
     leases: Cell<u64>,
+    pub tasks: Tasks,
 }
 
 impl Rig {
@@ -86,7 +88,7 @@ impl Rig {
             Kind::Memory => Backend::Memory { memory: Memory::new(1, wall), saved: Box::default() },
             Kind::Redis => Backend::Redis(Redis::start().await.into()),
         };
-        Self { backend, leases: Cell::new(0) }
+        Self { backend, leases: Cell::new(0), tasks: Tasks::default() }
     }
 
     pub fn redis(&self) -> &Redis {
@@ -127,8 +129,9 @@ impl Rig {
         let store = match &self.backend {
             Backend::Memory { memory, .. } => memory.connect(config),
             Backend::Redis(server) => redis::Redis::connect(
-                redis::Settings::new(&server.url(), &redis::TlsFiles::default(), "test".into(), PATIENCE).unwrap(),
+                redis::Settings::new(&server.url(), &redis::TlsFiles::default(), "test".into(), WAIT_TIMEOUT).unwrap(),
                 config,
+                self.tasks.clone(),
             ),
         };
         store.connect(HOME).await.unwrap();
@@ -225,7 +228,7 @@ impl Gateway {
         self.write(room, &RosterWrite { removals: vec![tombstone], ..RosterWrite::default() }).await.unwrap()
     }
 
-    pub async fn roster(&self, room: &RoomId) -> Roster {
+    pub async fn roster(&self, room: &RoomId) -> StoredRoster {
         self.read(HOME, &[(room.clone(), None)]).await.unwrap().value.remove(0).unwrap()
     }
 

@@ -1,5 +1,7 @@
 //! Which writes a store accepts, and how it versions them.
 
+use presenced::model::MAX_TOMBSTONES;
+
 use super::rig::*;
 
 on_both_stores! {

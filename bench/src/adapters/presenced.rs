@@ -71,7 +71,9 @@ fn take_part(s: &mut Session, event: &Fields) {
     }
     match text(event, "t") {
         "snapshot" => {
-            (s.id, s.resume, s.joined) = (text(event, "self").into(), Some(text(event, "resume").into()), true)
+            s.id = text(event, "self").into();
+            s.resume = Some(text(event, "resume").into());
+            s.joined = true;
         }
         "viewers" if !s.joined => {
             s.heard.answers += 1;

@@ -1,7 +1,7 @@
 //! The floor: one read per update and one write per viewer per tick, in presenced's protocol.
 //! Not a product: it checks no token, parses no JSON and sends no heartbeat or leave event.
 //!
-//! Usage: `floor PORT [NAP_MS]`. With a nap it sleeps between polls instead of waking per packet.
+//! Usage: `floor PORT [POLL_MS]`. With an interval it sleeps between polls instead of waking per packet.
 
 use base64::prelude::*;
 use mio::net::{TcpListener, TcpStream};
@@ -156,8 +156,8 @@ impl Floor {
 
 fn main() -> io::Result<()> {
     let arg = |n| std::env::args().nth(n).and_then(|a| a.parse::<u16>().ok());
-    let port = arg(1).expect("usage: floor PORT [NAP_MS]");
-    let nap = arg(2).map(|ms| Duration::from_millis(ms.into()));
+    let port = arg(1).expect("usage: floor PORT [POLL_MS]");
+    let interval = arg(2).map(|ms| Duration::from_millis(ms.into()));
     let mut listener = TcpListener::bind(([127, 0, 0, 1], port).into())?;
     // Listening again only raises the backlog.
     listen(&listener, Backlog::MAXCONN)?;
@@ -167,8 +167,8 @@ fn main() -> io::Result<()> {
     let mut next_tick = Instant::now() + TICK;
     loop {
         let mut wait = next_tick.saturating_duration_since(Instant::now());
-        if let Some(nap) = nap {
-            std::thread::sleep(std::mem::take(&mut wait).min(nap));
+        if let Some(interval) = interval {
+            std::thread::sleep(std::mem::take(&mut wait).min(interval));
         }
         poll.poll(&mut events, Some(wait))?;
         for event in &events {

@@ -87,7 +87,8 @@ impl Connection {
             if !self.inbox.starts_with(b"HTTP/1.1 101") {
                 return Err(ErrorKind::ConnectionRefused.into());
             }
-            (self.upgraded, used) = (true, len);
+            self.upgraded = true;
+            used = len;
             adapter.on_open(s);
         }
         while let Some(frame) = ws::decode(&mut self.inbox[used..]) {

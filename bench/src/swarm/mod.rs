@@ -17,8 +17,8 @@ use std::ops::Range;
 use std::time::Duration;
 use yardstick as ws;
 
-/// We nap instead of blocking in epoll, so that the server's core never pays for waking ours.
-const NAP: u64 = 200;
+/// We poll instead of blocking in epoll, so that the server's core never pays for waking ours.
+const POLL_INTERVAL: u64 = 200;
 const JOIN_WITHIN: u64 = 40 * SECOND;
 /// A condition may look at every session, so it is not tested at each step.
 const TEST_EVERY: u64 = SECOND / 100;
@@ -167,7 +167,7 @@ impl Swarm {
         std::thread::scope(|scope| {
             let worker = scope.spawn(work);
             while !worker.is_finished() {
-                self.run_for(NAP / 10)?;
+                self.run_for(POLL_INTERVAL / 10)?;
                 std::thread::sleep(Duration::from_millis(20));
             }
             worker.join().expect("the work does not panic")
@@ -184,8 +184,8 @@ impl Swarm {
             self.fire_timers();
         }
         if events.iter().count() < events.capacity() {
-            let next = self.timers.peek().map_or(NAP, |Reverse((due, _))| due.saturating_sub(now()));
-            std::thread::sleep(Duration::from_micros(next.min(NAP)));
+            let next = self.timers.peek().map_or(POLL_INTERVAL, |Reverse((due, _))| due.saturating_sub(now()));
+            std::thread::sleep(Duration::from_micros(next.min(POLL_INTERVAL)));
         }
         Ok(())
     }

@@ -68,7 +68,7 @@ pub fn reconnect(bench: &mut Bench) -> Result<()> {
     ensure!(shape.size > 1, "a room needs a witness and somebody to reconnect");
     let members =
         shape.members().enumerate().map(|(user, member)| Session { sampled: user % shape.size == 0, ..member });
-    bench.seat(members)?;
+    bench.connect_all(members)?;
     bench.swarm.run_for(SECOND / 2)?;
     let others = bench.swarm.sessions.iter().filter(|session| !session.sampled);
     let (users, ids): (Vec<_>, Vec<_>) = others.map(|session| (session.user, session.id.clone())).unzip();

@@ -8,13 +8,13 @@ use crate::usage::Usage;
 use anyhow::{Context, Result, ensure};
 use std::time::Duration;
 
-const PATIENCE: u64 = 40 * SECOND;
+const WAIT_TIMEOUT: u64 = 40 * SECOND;
 
 /// The gateway that holds every member is killed, and a witness in each room, on the other, sees them leave.
 pub fn sweep(bench: &mut Bench) -> Result<()> {
     let shape = bench.shape;
     let members = shape.members().map(|member| Session { gateway: 0, ..member });
-    bench.seat(members.chain(shape.witnesses()))?;
+    bench.connect_all(members.chain(shape.witnesses()))?;
     wait(bench, "the witnesses to see everyone", |swarm| Bench::all_count(swarm, shape.size + 1))?;
 
     bench.server.gateways.remove(0).kill()?;
@@ -35,7 +35,7 @@ pub fn sweep(bench: &mut Bench) -> Result<()> {
 pub fn repair(bench: &mut Bench) -> Result<()> {
     let shape = bench.shape;
     let all_degraded = |on| move |swarm: &Swarm| swarm.sessions.iter().all(|session| session.heard.degraded == on);
-    bench.seat(shape.members().map(|member| Session { sampled: true, ..member }))?;
+    bench.connect_all(shape.members().map(|member| Session { sampled: true, ..member }))?;
     wait(bench, "everyone to see everyone", |swarm| Bench::all_count(swarm, shape.size))?;
 
     bench.server.redis.context("this needs Redis")?.kill()?;
@@ -45,7 +45,7 @@ pub fn repair(bench: &mut Bench) -> Result<()> {
     let recovered = wait(bench, "`degraded` to end", all_degraded(false))?;
 
     // Until it is sure of its counts, REST answers 503.
-    let (api, deadline) = (bench.api()?, now() + PATIENCE);
+    let (api, deadline) = (bench.api()?, now() + WAIT_TIMEOUT);
     let counted_right = bench.swarm.during(|| {
         loop {
             match api.counts(shape.rooms, shape.size) {
@@ -66,6 +66,6 @@ pub fn repair(bench: &mut Bench) -> Result<()> {
 /// How many seconds it took until `done`.
 fn wait(bench: &mut Bench, what: &str, done: impl Fn(&Swarm) -> bool) -> Result<f64> {
     let start = now();
-    ensure!(bench.swarm.run_until(PATIENCE, done)?, "gave up waiting for {what}");
+    ensure!(bench.swarm.run_until(WAIT_TIMEOUT, done)?, "gave up waiting for {what}");
     Ok(to_seconds(now() - start))
 }

@@ -96,7 +96,7 @@ pub fn admin_rooms(bench: &mut Bench) -> Result<()> {
 /// Socketless viewers come, renew with a TTL of a second and run out, before a witness in each room.
 pub fn socketless(bench: &mut Bench) -> Result<()> {
     let shape = bench.shape;
-    bench.seat(shape.witnesses())?;
+    bench.connect_all(shape.witnesses())?;
     bench.report = time(bench, shape.users(), CALLERS, |n| Call::put_viewer(n / shape.size, n, 3600))?;
     let all_came = bench.swarm.run_until(2 * SECOND, |swarm| Bench::all_count(swarm, shape.size + 1))?;
 
@@ -111,7 +111,7 @@ pub fn socketless(bench: &mut Bench) -> Result<()> {
 }
 
 fn fill_rooms(bench: &mut Bench) -> Result<()> {
-    bench.seat(bench.shape.members())?;
+    bench.connect_all(bench.shape.members())?;
     Ok(bench.swarm.run_for(SECOND / 2)?)
 }
 

@@ -26,7 +26,7 @@ pub fn viewports(bench: &mut Bench) -> Result<()> {
 pub fn repeat(bench: &mut Bench, action: Action, otherwise: Option<Action>) -> Result<()> {
     let shape = bench.shape;
     ensure!((1..=shape.size).contains(&shape.actors), "a room of {0} has 1 to {0} movers", shape.size);
-    bench.seat(shape.members())?;
+    bench.connect_all(shape.members())?;
     // An odd stride samples both gateways of a pair.
     let stride = (shape.users() * shape.actors.min(shape.size - 1)).div_ceil(SAMPLED_PAIRS).min(100) | 1;
     for session in &mut bench.swarm.sessions {
@@ -39,7 +39,7 @@ pub fn repeat(bench: &mut Bench, action: Action, otherwise: Option<Action>) -> R
 pub fn beside(bench: &mut Bench) -> Result<()> {
     let shape = bench.shape;
     let four = (0..4).map(|gateway| Session { room: shape.rooms, gateway, sampled: true, ..Session::default() });
-    bench.seat(shape.members().chain(four))?;
+    bench.connect_all(shape.members().chain(four))?;
     measure(bench, |session| (session.sampled || shape.place(session) < shape.actors).then_some(Action::Move))
 }
 

@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 
 fn fill_rooms(bench: &mut Bench) -> Result<()> {
     ensure!(bench.shape.actors > 0, "the shape's third number is how many watch");
-    bench.seat(bench.shape.members().map(|member| Session { gateway: 0, ..member }))?;
+    bench.connect_all(bench.shape.members().map(|member| Session { gateway: 0, ..member }))?;
     Ok(bench.swarm.run_for(SECOND / 2)?)
 }
 
@@ -27,7 +27,7 @@ fn watchers(shape: Shape, page: usize) -> impl Iterator<Item = Session> {
 pub fn first(bench: &mut Bench) -> Result<()> {
     fill_rooms(bench)?;
     let start = Usage::now(&bench.server);
-    bench.seat(watchers(bench.shape, MOST_ROOMS))?;
+    bench.connect_all(watchers(bench.shape, MOST_ROOMS))?;
     let used = bench.put_usage(&start);
     let watchers = &bench.swarm.sessions[bench.shape.users()..];
     ensure!(watchers.iter().all(|watcher| watcher.joined), "a watcher was not answered for every room");
@@ -42,7 +42,7 @@ pub fn first(bench: &mut Bench) -> Result<()> {
 pub fn changes(bench: &mut Bench) -> Result<()> {
     let shape = bench.shape;
     fill_rooms(bench)?;
-    bench.seat(watchers(shape, 1))?;
+    bench.connect_all(watchers(shape, 1))?;
     measure(bench, |session| match shape.place(session) % 10 {
         _ if !session.watching.is_empty() => None,
         0 => Some(Action::Churn),

@@ -25,8 +25,8 @@ use tokio::time::{Sleep, sleep, timeout};
 
 pub enum SocketEvent {
     Message(Message),
-    /// A revocation of the socket's user has become known.
-    Revocation,
+    /// The socket's credentials may no longer hold.
+    Recheck,
     /// The client had fallen behind, and takes frames again.
     Unblocked,
     /// The time given to `set_deadline` has come.
@@ -130,7 +130,7 @@ impl Socket {
                 self.now = now();
                 return Poll::Ready(match signal {
                     Signal::End(end) => Err(end),
-                    Signal::Revocation => Ok(SocketEvent::Revocation),
+                    Signal::Recheck => Ok(SocketEvent::Recheck),
                     Signal::Unblocked => Ok(SocketEvent::Unblocked),
                 });
             }

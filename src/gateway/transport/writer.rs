@@ -5,7 +5,7 @@
 //! through here, since this is the half that they hold.
 
 use super::{End, frame};
-use crate::{hub::Outlet, metrics::METRICS, protocol::Close};
+use crate::{hub::Outlet, metrics::METRICS, protocol::Close, room::Detachment};
 use parking_lot::Mutex;
 use std::{
     future::poll_fn,
@@ -25,7 +25,7 @@ const MAX_QUEUED_BYTES: usize = 64 * 1024;
 /// What the socket's task must attend to.
 pub enum Signal {
     End(End),
-    Revocation,
+    Recheck,
     Unblocked,
 }
 
@@ -50,7 +50,7 @@ struct Shared {
     /// Nothing may follow the close frame.
     close_sent: bool,
     pending_end: Option<End>,
-    pending_revocation: bool,
+    pending_recheck: bool,
     task: Option<Waker>,
 }
 
@@ -89,9 +89,9 @@ impl Writer {
         shared.wake_task();
     }
 
-    pub fn signal_revocation(&self) {
+    pub fn signal_recheck(&self) {
         let mut shared = self.shared.lock();
-        shared.pending_revocation = true;
+        shared.pending_recheck = true;
         shared.wake_task();
     }
 
@@ -149,8 +149,8 @@ impl Writer {
         if let Some(end) = shared.pending_end.take() {
             return Poll::Ready(Signal::End(end));
         }
-        if std::mem::take(&mut shared.pending_revocation) {
-            return Poll::Ready(Signal::Revocation);
+        if std::mem::take(&mut shared.pending_recheck) {
+            return Poll::Ready(Signal::Recheck);
         }
         shared.task.get_or_insert_with(|| cx.waker().clone());
         let Some(unsent) = &mut shared.unsent else { return Poll::Pending };
@@ -184,7 +184,10 @@ impl Outlet for Writer {
         self.blocked.load(Relaxed)
     }
 
-    fn close(&self, code: Close, why: &str) {
-        self.signal_end(if code == Close::Forbidden { End::Kicked } else { End::server(code, why) });
+    fn close(&self, cause: Detachment) {
+        self.signal_end(match cause {
+            Detachment::Kicked => End::Kicked,
+            Detachment::Resumed => End::server(Close::ResumedElsewhere, "resumed on another socket"),
+        });
     }
 }

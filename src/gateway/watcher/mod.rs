@@ -93,7 +93,7 @@ impl<'a> Watcher<'a> {
                 self.next_list.forget_token();
                 self.rows.check_access(&self.session);
             }
-            SessionEvent::Revocation => self.rows.check_access(&self.session),
+            SessionEvent::Recheck => self.rows.check_access(&self.session),
             SessionEvent::Message(Message::Pong) | SessionEvent::Unblocked => {}
             SessionEvent::Message(_) => {
                 self.session.socket().refuse(&Refusal::field(Code::Invalid, "t", "has no place on a watch socket"));

@@ -4,7 +4,7 @@
 //! costs no more than a fast one, and misses nothing.
 
 use crate::{
-    gateway::session::Session,
+    gateway::{denial::log_refusal, session::Session},
     hub::{ChangedRooms, Hub, Watch, now},
     metrics::METRICS,
     protocol::{
@@ -122,8 +122,7 @@ impl Rows {
                 }
                 Err(refusal) if matches!(row, Row::Refused(code) if *code == refusal.code) => {}
                 Err(refusal) => {
-                    let user = session.user().as_str();
-                    tracing::info!(target: "audit", room = room.as_str(), user, reason = "watch", "refusal");
+                    log_refusal(Some(session.user()), Some(room), "watch", None, None);
                     *row = Row::Refused(refusal.code);
                     self.backlog.refuse(Refusal { room: Some(room.to_string()), ..refusal });
                 }

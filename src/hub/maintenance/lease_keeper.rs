@@ -1,7 +1,7 @@
 //! Renews this gateway's lease in one partition, and tells its rooms when the store goes down and comes back.
 //!
-//! A gateway that cannot subscribe does not renew. It could not report that anyone had left, so its people should
-//! expire on the other gateways.
+//! A gateway that cannot subscribe lets its lease run out, so that the other gateways remove its entries. It could
+//! not tell them when one had left.
 
 use crate::{
     hub::{
@@ -54,10 +54,10 @@ impl LeaseKeeper {
     }
 
     async fn keep_lease(&mut self, started: Instant) {
-        let mut reconnect = self.partition.health().take_gap() || !self.partition.health().is_up();
+        let mut reconnect = self.partition.health().echoes().take_gap() || !self.partition.health().is_up();
         let mut result = self.renew_or_go_down(reconnect, started).await;
         // A gap explains a failure, and connecting afresh may mend it before any client needs to be told.
-        if result.is_err() && !reconnect && self.partition.health().take_gap() {
+        if result.is_err() && !reconnect && self.partition.health().echoes().take_gap() {
             reconnect = true;
             result = self.renew_or_go_down(reconnect, started).await;
         }
@@ -94,11 +94,11 @@ impl LeaseKeeper {
         if reconnect {
             store.connect(index).await?;
         }
-        let sequence = health.next_sequence();
+        let sequence = health.echoes().next_sequence();
         let sent = now();
         let renewed = store.renew(index, sequence, &self.context.gateway_info(self.readiness.is_draining())).await?;
         self.follow_clock(renewed.unix_ms, sent);
-        match timeout(self.timing().echo_timeout(), health.echo(sequence)).await {
+        match timeout(self.timing().echo_timeout(), health.echoes().wait_for(sequence)).await {
             Ok(true) => Ok(renewed),
             Ok(false) | Err(_) => Err(Error::Unreachable("the echo did not come back".into())),
         }

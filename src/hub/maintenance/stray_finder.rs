@@ -2,8 +2,8 @@
 //! closed here. No sweep would remove them, since the lease is alive. Opening such a room repairs it.
 
 use crate::{
-    hub::{Context, OpenRooms, health::Renewals, partition::Partition},
-    store::{CHUNK, Error, Result, Scope},
+    hub::{Context, OpenRooms, health::Renewals, partition::Partition, room_walk::RoomWalk},
+    store::{Error, Result, Scope},
 };
 use futures_util::future::join_all;
 use std::sync::Arc;
@@ -33,17 +33,12 @@ impl StrayFinder {
     }
 
     async fn search(&self) -> Result<()> {
-        let scope = Scope::Lease(&self.context.lease);
-        let mut after = None;
+        let mut walk = RoomWalk::new(&*self.context.store, self.partition.index(), Scope::Lease(&self.context.lease));
         let mut all_repaired = true;
-        loop {
-            let mut rooms = self.context.store.rooms(self.partition.index(), scope, after.as_ref(), CHUNK).await?.value;
+        while let Some(rooms) = walk.next_chunk().await? {
             let repairs: Vec<_> = rooms.iter().map(|room| self.rooms.ensure_repaired(room)).collect();
             all_repaired &= join_all(repairs).await.into_iter().all(|repaired| repaired);
-            if rooms.len() < CHUNK {
-                return all_repaired.then_some(()).ok_or(Error::Unreachable("a room could not be repaired".into()));
-            }
-            after = rooms.pop();
         }
+        all_repaired.then_some(()).ok_or(Error::Unreachable("a room could not be repaired".into()))
     }
 }

@@ -7,7 +7,7 @@ use super::Outlet;
 use crate::{
     metrics::METRICS,
     protocol::{ConnId, Fields, FrameWriter, Frames, Peers, Piece, Pieces, ServerEvent, Summary},
-    room::{Change, Flush, Frame, MemberKey, PersonalFrame, Snapshot},
+    room::{EntryChange, Flush, Frame, MemberKey, PersonalFrame, Snapshot},
 };
 use std::{
     ops::Range,
@@ -150,13 +150,13 @@ impl<'a> Encoder<'a> {
     }
 }
 
-fn encode_change(change: &Change, pieces: &mut Pieces) -> EncodedChange {
+fn encode_change(change: &EntryChange, pieces: &mut Pieces) -> EncodedChange {
     let mut encoded = EncodedChange::default();
     match change {
-        Change::Joined(entry) => {
+        EntryChange::Joined(entry) => {
             encoded.entry = pieces.add_event(&ServerEvent::Joined { id: entry.id(), peer: entry.values().whole() });
         }
-        Change::Changed(entry, fields) => {
+        EntryChange::Changed(entry, fields) => {
             let id = entry.id();
             let values = entry.values();
             if !Fields::CURSOR.contains(*fields) {
@@ -166,8 +166,10 @@ fn encode_change(change: &Change, pieces: &mut Pieces) -> EncodedChange {
                 encoded.cursor = pieces.add_cursor(id, values.cursor());
             }
         }
-        Change::Left(id, reason) => encoded.left = pieces.add_event(&ServerEvent::Left { id: *id, reason: *reason }),
-        Change::Unseen => {}
+        EntryChange::Left(id, reason) => {
+            encoded.left = pieces.add_event(&ServerEvent::Left { id: *id, reason: *reason })
+        }
+        EntryChange::Unseen => {}
     }
     encoded
 }

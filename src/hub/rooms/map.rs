@@ -33,8 +33,8 @@ impl RoomMap {
         self.rooms.read().values().cloned().collect()
     }
 
-    pub fn step(&self, id: &RoomId) -> usize {
-        self.get(id).map_or(0, |room| room.step())
+    pub fn tier(&self, id: &RoomId) -> usize {
+        self.get(id).map_or(0, |room| room.tier())
     }
 
     pub fn all_unstored(&self) -> Vec<Arc<OpenRoom>> {

@@ -4,11 +4,11 @@
 //! (`outlets`), its `watchers`, its `replica` of the store, and a `task` that does whatever is due.
 
 mod delivery;
-mod load_queue;
 mod map;
 mod membership;
 mod open_room;
 mod outlets;
+mod repair_queue;
 mod replica;
 mod state;
 mod store_calls;
@@ -17,11 +17,11 @@ mod watch;
 mod watchers;
 
 pub use delivery::Delivery;
-pub use load_queue::LoadQueues;
 pub use map::RoomMap;
 pub use membership::{Membership, PendingJoin};
 pub use open_room::OpenRoom;
 pub use outlets::{Outlet, Outlets};
+pub use repair_queue::RepairQueues;
 pub use replica::Published;
 pub use watch::{ChangedRooms, Watch};
 
@@ -60,7 +60,7 @@ impl OpenRooms {
 
     /// Opens a room for a socket that is about to join it, and waits for its roster.
     ///
-    /// If that takes too long the join goes ahead, and the client is told that the room is degraded.
+    /// If that takes too long the join goes ahead. The room then waits for the entry's write.
     pub async fn prepare_join(&self, room: &RoomId, user: &UserId, resume: Option<&str>) -> PendingJoin {
         let held = self.hold(room, Hold::Join { guest: user.is_guest() });
         let timing = self.context.settings.room.lease;
@@ -79,9 +79,9 @@ impl OpenRooms {
         Ok(Watch::new(room, key))
     }
 
-    /// The room's index in [`Steps::ticks`](crate::room::Steps), which is the first unless it is open here.
-    pub fn step(&self, room: &RoomId) -> usize {
-        self.partitions.of(room).rooms().step(room)
+    /// The room's index in [`Tiers::ticks`](crate::room::Tiers), which is the first unless it is open here.
+    pub fn tier(&self, room: &RoomId) -> usize {
+        self.partitions.of(room).rooms().tier(room)
     }
 
     /// Whether the store has been sent all that this gateway's rooms have to write.

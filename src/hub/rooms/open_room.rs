@@ -2,12 +2,12 @@
 
 use super::{
     Published,
-    state::{RoomState, Status},
+    state::{RoomState, RoomStatus},
 };
 use crate::{
     hub::{Context, now, partition::Partition},
     metrics::METRICS,
-    protocol::RoomId,
+    protocol::{Refusal, Relayed, RoomId},
     store::{Scope, Version},
 };
 use parking_lot::Mutex;
@@ -94,7 +94,7 @@ impl OpenRoom {
 
     fn apply_effects(&self, state: &mut RoomState, now: Instant) {
         let Some((old, new)) = state.apply_effects(&self.id, now) else { return };
-        let change = |flag: fn(Status) -> bool| i64::from(flag(new)) - i64::from(flag(old));
+        let change = |flag: fn(RoomStatus) -> bool| i64::from(flag(new)) - i64::from(flag(old));
         self.context.counts.rooms().add(change(|status| status.has_members));
         METRICS.crowds.add(change(|status| status.is_crowd));
         if new.is_unstored != old.is_unstored {
@@ -151,8 +151,12 @@ impl OpenRoom {
 
     // What can be asked of it.
 
-    pub fn step(&self) -> usize {
-        self.read(|state| state.room().step())
+    pub fn spend_event_budget(&self, event: &Relayed) -> Result<(), Refusal> {
+        self.update(|state, now| state.room_mut().spend_event_budget(event, now))
+    }
+
+    pub fn tier(&self) -> usize {
+        self.read(|state| state.room().tier())
     }
 
     /// Whether this gateway's own entries would put the room in a listing.

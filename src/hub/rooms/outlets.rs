@@ -4,8 +4,8 @@ use super::Delivery;
 use crate::{
     hub::audit,
     metrics::METRICS,
-    protocol::{Close, RoomId, ServerEvent},
-    room::{Effect, MemberKey, Room},
+    protocol::{RoomId, ServerEvent},
+    room::{Detachment, Effect, MemberKey, Room},
 };
 use std::{
     sync::Arc,
@@ -17,7 +17,7 @@ pub trait Outlet: Send + Sync {
     fn send(&self, frame: &[u8], now: Instant);
     /// Whether an earlier frame is still unfinished.
     fn is_blocked(&self) -> bool;
-    fn close(&self, code: Close, why: &str);
+    fn close(&self, cause: Detachment);
 }
 
 pub struct Outlets {
@@ -45,7 +45,7 @@ impl Outlets {
     pub fn apply_effects(&self, id: &RoomId, room: &mut Room, now: Instant) {
         for effect in room.take_effects() {
             match effect {
-                Effect::Close { member, code, why } => _ = self.get(member).inspect(|outlet| outlet.close(code, why)),
+                Effect::Detached { member, cause } => _ = self.get(member).inspect(|outlet| outlet.close(cause)),
                 Effect::Ping { member } => {
                     let ping = ServerEvent::Ping { heartbeat: self.heartbeat.as_millis() as u64 };
                     self.get(member).inspect(|outlet| outlet.send(&ping.alone(), now));

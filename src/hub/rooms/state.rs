@@ -2,8 +2,8 @@
 
 use super::{
     Delivery, Outlet, Outlets,
-    load_queue::Priority,
     open_room::Hold,
+    repair_queue::Priority,
     replica::{Interest, Job, JobKind, Outcome, Published, Replica},
     watchers::Watchers,
 };
@@ -25,7 +25,7 @@ enum Phase {
 
 /// What is known of a room outside its lock.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Status {
+pub struct RoomStatus {
     pub has_members: bool,
     pub is_crowd: bool,
     /// This gateway has entries here that the store may lack.
@@ -36,7 +36,7 @@ pub struct Status {
 pub enum StoreStep {
     /// Carry on as it is.
     Continue,
-    /// Wait in the load queue with this priority, or with `None` leave it.
+    /// Wait in the repair queue with this priority, or with `None` leave it.
     Queue(Option<Priority>),
     Run(Job),
 }
@@ -49,13 +49,13 @@ pub struct RoomState {
     phase: Phase,
     pending_joins: usize,
     pending_repairs: usize,
-    /// Rooms that only guests have joined rank behind the others in the load queue.
+    /// Rooms that only guests have joined rank behind the others in the repair queue.
     joined_by_users: bool,
-    /// The priority with which the task waits in the load queue.
+    /// The priority with which the task waits in the repair queue.
     queued: Option<Priority>,
     /// When the room's task will next wake.
     wake_at: Option<Instant>,
-    status: Status,
+    status: RoomStatus,
 }
 
 impl RoomState {
@@ -70,7 +70,7 @@ impl RoomState {
         Self {
             room,
             replica,
-            outlets: Outlets::new(settings.room.heartbeat),
+            outlets: Outlets::new(settings.heartbeat),
             watchers: Watchers::new(settings.watch_interval),
             phase: Phase::Open,
             pending_joins: 0,
@@ -78,7 +78,7 @@ impl RoomState {
             joined_by_users: false,
             queued: None,
             wake_at: Some(now),
-            status: Status::default(),
+            status: RoomStatus::default(),
         }
     }
 
@@ -177,7 +177,7 @@ impl RoomState {
         self.replica.finish(outcome, &mut self.room, now);
     }
 
-    /// Starts the job that is due, unless it must wait in the load queue. `has_permit` says that the wait is over.
+    /// Starts the job that is due, unless it must wait in the repair queue. `has_permit` says that the wait is over.
     pub fn next_store_step(&mut self, has_permit: bool, now: Instant) -> StoreStep {
         let interest = self.interest();
         let job = self.replica.next_job(&self.room, interest, now).filter(|(_, due)| *due <= now);
@@ -218,8 +218,12 @@ impl RoomState {
         self.frame_due().is_some_and(|due| due <= now).then(|| self.outlets.flush(&mut self.room, now))
     }
 
-    pub fn set_delivering(&mut self, delivering: bool) {
-        self.phase = if delivering { Phase::Delivering } else { Phase::Open };
+    pub fn start_delivery(&mut self) {
+        self.phase = Phase::Delivering;
+    }
+
+    pub fn finish_delivery(&mut self) {
+        self.phase = Phase::Open;
     }
 
     pub fn notify_watchers(&mut self, id: &RoomId, now: Instant) {
@@ -233,12 +237,12 @@ impl RoomState {
     // After every change.
 
     /// Carries out the room's effects. Returns the status before and after, if it has changed.
-    pub fn apply_effects(&mut self, id: &RoomId, now: Instant) -> Option<(Status, Status)> {
+    pub fn apply_effects(&mut self, id: &RoomId, now: Instant) -> Option<(RoomStatus, RoomStatus)> {
         self.outlets.apply_effects(id, &mut self.room, now);
         if !self.replica.is_current() {
             self.watchers.withdraw();
         }
-        let status = Status {
+        let status = RoomStatus {
             has_members: self.room.has_members(),
             is_crowd: self.room.has_members() && self.room.is_crowd(),
             is_unstored: self.is_unstored(),

@@ -2,7 +2,7 @@
 
 use super::{
     Delivery, OpenRoom,
-    load_queue::LoadPermit,
+    repair_queue::RepairPermit,
     replica::Outcome,
     state::{RoomState, StoreStep},
     store_calls,
@@ -24,14 +24,14 @@ const FRAMES_PER_SLICE: usize = 64;
 enum Wake {
     /// Something is due, or there are frames left to send.
     Due,
-    Permitted(LoadPermit),
+    Permitted(RepairPermit),
     Finished(Outcome),
 }
 
 pub struct RoomTask {
     room: Arc<OpenRoom>,
     next_batch: Arc<AtomicU64>,
-    /// A wait in the load queue, or a call to the store.
+    /// A wait in the repair queue, or a call to the store.
     pending: Option<BoxFuture<'static, Wake>>,
     delivery: Option<Delivery>,
 }
@@ -87,22 +87,22 @@ impl RoomTask {
     /// Sends the first slice of the frames that are due. The others follow with the room unlocked.
     fn deliver(&mut self, state: &mut RoomState, now: Instant) {
         if self.delivery.take_if(|delivery| delivery.is_done()).is_some() {
-            state.set_delivering(false);
+            state.finish_delivery();
         }
         if let Some(mut delivery) = state.flush(now) {
             delivery.send(FRAMES_PER_SLICE, now);
             if !delivery.is_done() {
-                state.set_delivering(true);
+                state.start_delivery();
                 self.delivery = Some(delivery);
             }
         }
     }
 
-    fn follow_store(&mut self, state: &mut RoomState, permit: Option<LoadPermit>, now: Instant) {
+    fn follow_store(&mut self, state: &mut RoomState, permit: Option<RepairPermit>, now: Instant) {
         match state.next_store_step(permit.is_some(), now) {
             StoreStep::Continue => {}
             StoreStep::Queue(priority) => {
-                let wait = |priority| self.room.partition().loads().acquire(priority).map(Wake::Permitted).boxed();
+                let wait = |priority| self.room.partition().repairs().acquire(priority).map(Wake::Permitted).boxed();
                 self.pending = priority.map(wait);
             }
             StoreStep::Run(job) => {

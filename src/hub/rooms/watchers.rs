@@ -22,6 +22,7 @@ pub struct WatchLimits {
 
 impl WatchLimits {
     pub fn new(limits: Limits) -> Self {
+        let limits = limits.with_guests_at_most_half();
         Self {
             rooms: Semaphore::new(limits.total).into(),
             accounts: Quota::new(Limits { total: usize::MAX, ..limits }),
@@ -57,7 +58,7 @@ struct Watcher {
 
 struct Shown {
     snapshot: Arc<RosterSnapshot>,
-    version: u64,
+    change_count: u64,
     at: Instant,
 }
 
@@ -65,7 +66,7 @@ pub struct Watchers {
     watchers: Slab<Watcher>,
     accounts: HashMap<Account, Usage>,
     permit: Option<OwnedSemaphorePermit>,
-    /// The best rank that a watcher of the room has had, for the load queue.
+    /// The best rank that a watcher of the room has had, for the repair queue.
     rank: usize,
     interval: Duration,
     shown: Option<Shown>,
@@ -151,7 +152,7 @@ impl Watchers {
     fn snapshot_due(&self, room: &Room, is_current: bool, now: Instant) -> Option<Instant> {
         match &self.shown {
             _ if !is_current => None,
-            Some(shown) => (shown.version != room.version()).then(|| shown.at + self.interval),
+            Some(shown) => (shown.change_count != room.change_count()).then(|| shown.at + self.interval),
             None => Some(now),
         }
     }
@@ -163,7 +164,7 @@ impl Watchers {
         }
         self.shown_degraded = room.is_degraded();
         if self.snapshot_due(room, is_current, now).is_some_and(|due| due <= now) {
-            self.shown = Some(Shown { snapshot: room.snapshot(), version: room.version(), at: now });
+            self.shown = Some(Shown { snapshot: room.snapshot(), change_count: room.change_count(), at: now });
         }
         self.watchers.iter().for_each(|(_, watcher)| watcher.changed.insert(id));
     }

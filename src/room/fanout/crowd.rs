@@ -52,7 +52,7 @@ pub struct Crowd {
     summary_version: u64,
     /// The roster's version when the summary was last compared with it.
     checked_version: u64,
-    /// Samples go on changing for a while after the last movement, as their holders turn still.
+    /// Samples go on changing for a while after the last movement, as their holders come to rest.
     resample_until: Instant,
     next_sample: Option<Instant>,
 }

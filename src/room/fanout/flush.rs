@@ -3,13 +3,13 @@
 use super::crowd::CrowdSummary;
 use crate::{
     protocol::{ConnId, Relayed},
-    room::{Change, LiveEntry, MemberKey},
+    room::{EntryChange, LiveEntry, MemberKey},
 };
 use std::{sync::Arc, time::Duration};
 
 #[derive(Debug, Default)]
 pub struct Flush {
-    pub changes: Vec<Change>,
+    pub changes: Vec<EntryChange>,
     pub events: Vec<Relayed>,
     /// In a crowd.
     pub summary: Option<Arc<CrowdSummary>>,

@@ -8,16 +8,16 @@ mod planner;
 mod sampler;
 
 pub use flush::{Flush, Frame, PersonalFrame, Snapshot};
-pub use pace::Steps;
+pub use pace::Tiers;
 pub use sampler::Sample;
 
 use super::{
     MemberKey, Settings,
-    budget::EventQueue,
+    budget::{EventBudget, EventQueue},
     local::Members,
     roster::{Demand, EntryKey, Roster},
 };
-use crate::protocol::Relayed;
+use crate::protocol::{Refusal, Relayed};
 use crowd::Crowd;
 use pace::Pace;
 use planner::Planner;
@@ -32,17 +32,26 @@ pub struct Fanout {
     pace: Pace,
     crowd: Option<Box<Crowd>>,
     events: EventQueue,
+    /// Made at the first event.
+    event_budget: Option<Box<EventBudget>>,
     /// The need for a frame that does not come from the roster.
     demand: Option<Demand>,
 }
 
 impl Fanout {
     pub fn new(settings: Arc<Settings>) -> Self {
-        Self { pace: Pace::new(settings.steps), settings, crowd: None, events: EventQueue::default(), demand: None }
+        Self {
+            pace: Pace::new(settings.tiers),
+            settings,
+            crowd: None,
+            events: EventQueue::default(),
+            event_budget: None,
+            demand: None,
+        }
     }
 
-    pub fn step(&self) -> usize {
-        self.pace.step()
+    pub fn tier(&self) -> usize {
+        self.pace.tier()
     }
 
     pub fn tick(&self) -> Duration {
@@ -59,6 +68,10 @@ impl Fanout {
 
     pub fn request_frame(&mut self, now: Instant) {
         self.add_demand(None, now);
+    }
+
+    pub fn spend_event_budget(&mut self, event: &Relayed, now: Instant) -> Result<(), Refusal> {
+        self.event_budget.get_or_insert_default().spend(event, &self.settings, self.pace.tick(), now)
     }
 
     pub fn queue_event(&mut self, event: Relayed, sender: Option<EntryKey>, now: Instant) {
@@ -85,7 +98,7 @@ impl Fanout {
         self.follow_size(roster, members, demand.is_some(), now);
 
         let mut flush = Flush { events: self.events.take(), ..Flush::default() };
-        if members.any_admitted() {
+        if members.any_done_waiting() {
             self.plan(&mut flush, roster, members, degraded, is_blocked, now);
             // Looking at samples and finding nothing to say must not delay the next real frame.
             if demand.is_some() || !flush.frames.is_empty() {
@@ -101,7 +114,7 @@ impl Fanout {
     /// Sets the tick, and starts, refreshes or ends the crowd.
     fn follow_size(&mut self, roster: &mut Roster, members: &mut Members, changed: bool, now: Instant) {
         self.pace.resize(roster.size());
-        let is_crowd = self.pace.step() > 0 && !members.is_empty();
+        let is_crowd = self.pace.tier() > 0 && !members.is_empty();
         if is_crowd != self.is_crowd() {
             self.crowd = is_crowd.then(|| Crowd::new(roster, now).into());
             members.iter_mut().for_each(|(_, member)| member.fall_behind());

@@ -5,23 +5,23 @@ use std::time::{Duration, Instant};
 
 /// The tick of a small room, a crowd and a huge crowd, and the sizes between them.
 #[derive(Clone, Copy, Debug)]
-pub struct Steps {
+pub struct Tiers {
     pub ticks: [Duration; 3],
     pub above: [usize; 2],
 }
 
-impl Steps {
-    /// The step for a room of `size` that was at `step`. The way down is at four fifths, so that a room on the
+impl Tiers {
+    /// The tier for a room of `size` that was at `tier`. The way down is at four fifths, so that a room on the
     /// edge does not flap.
-    pub fn next(&self, step: usize, size: usize) -> usize {
-        let passed = |(index, &above): (usize, &usize)| size > if index < step { above * 4 / 5 } else { above };
+    pub fn next(&self, tier: usize, size: usize) -> usize {
+        let passed = |(index, &above): (usize, &usize)| size > if index < tier { above * 4 / 5 } else { above };
         self.above.iter().enumerate().filter(|&edge| passed(edge)).count()
     }
 }
 
 pub struct Pace {
-    steps: Steps,
-    step: usize,
+    tiers: Tiers,
+    tier: usize,
     last: Option<SentFrame>,
 }
 
@@ -32,20 +32,20 @@ struct SentFrame {
 }
 
 impl Pace {
-    pub fn new(steps: Steps) -> Self {
-        Self { steps, step: 0, last: None }
+    pub fn new(tiers: Tiers) -> Self {
+        Self { tiers, tier: 0, last: None }
     }
 
-    pub fn step(&self) -> usize {
-        self.step
+    pub fn tier(&self) -> usize {
+        self.tier
     }
 
     pub fn tick(&self) -> Duration {
-        self.steps.ticks[self.step]
+        self.tiers.ticks[self.tier]
     }
 
     pub fn resize(&mut self, size: usize) {
-        self.step = self.steps.next(self.step, size);
+        self.tier = self.tiers.next(self.tier, size);
     }
 
     /// Whether one connection alone caused the last frame, and one alone causes the next.
@@ -75,7 +75,7 @@ impl Pace {
 mod tests {
     use super::*;
 
-    const STEPS: Steps = Steps { ticks: [ms(50), ms(100), ms(200)], above: [50, 200] };
+    const TIERS: Tiers = Tiers { ticks: [ms(50), ms(100), ms(200)], above: [50, 200] };
 
     const fn ms(millis: u64) -> Duration {
         Duration::from_millis(millis)
@@ -87,7 +87,7 @@ mod tests {
 
     #[test]
     fn the_first_change_in_a_quiet_room_is_sent_at_once() {
-        let (mut pace, start) = (Pace::new(STEPS), Instant::now());
+        let (mut pace, start) = (Pace::new(TIERS), Instant::now());
         assert_eq!(pace.allowed_from(start, demand(start, None)), start);
         pace.frame_sent(demand(start, None), start, start);
         let later = start + ms(51);
@@ -96,7 +96,7 @@ mod tests {
 
     #[test]
     fn a_lone_mover_waits_less_than_a_tick_and_several_wait_a_whole_one() {
-        let (mut pace, start) = (Pace::new(STEPS), Instant::now());
+        let (mut pace, start) = (Pace::new(TIERS), Instant::now());
         pace.frame_sent(demand(start, Some(1)), start, start);
         let several = Demand::merge(demand(start, Some(1)), demand(start, Some(2)));
         assert_eq!(pace.allowed_from(start, demand(start, Some(1))), start + ms(41));
@@ -108,7 +108,7 @@ mod tests {
 
     #[test]
     fn a_late_frame_delays_the_next_only_as_far_as_it_must() {
-        let (mut pace, start) = (Pace::new(STEPS), Instant::now());
+        let (mut pace, start) = (Pace::new(TIERS), Instant::now());
         for (late, next) in [(5, 50), (30, 71)] {
             pace.frame_sent(demand(start, None), start, start + ms(late));
             assert_eq!(pace.allowed_from(start, demand(start, None)), start + ms(next));
@@ -117,7 +117,7 @@ mod tests {
 
     #[test]
     fn a_room_slows_down_above_a_size_and_speeds_up_at_four_fifths_of_it() {
-        let mut pace = Pace::new(STEPS);
+        let mut pace = Pace::new(TIERS);
         for (size, tick) in [(50, 50), (51, 100), (41, 100), (201, 200), (161, 200), (160, 100), (40, 50), (300, 200)] {
             pace.resize(size);
             assert_eq!(pace.tick(), ms(tick), "with {size}");

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     protocol::{Fields, Relayed},
     room::{
-        Change,
+        EntryChange,
         local::{Member, Preamble, Stage},
         roster::{EntryKey, Roster},
     },
@@ -16,7 +16,7 @@ use std::time::Duration;
 
 pub struct Planner<'a> {
     roster: &'a Roster,
-    changes: &'a [Change],
+    changes: &'a [EntryChange],
     events: &'a [Relayed],
     /// In a crowd.
     sampler: Option<Sampler<'a>>,
@@ -28,13 +28,13 @@ pub struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub fn new(
         roster: &'a Roster,
-        changes: &'a [Change],
+        changes: &'a [EntryChange],
         events: &'a [Relayed],
         sampler: Option<Sampler<'a>>,
         tick: Duration,
         degraded: bool,
     ) -> Self {
-        let anyone_left = changes.iter().any(|change| matches!(change, Change::Left(..)));
+        let anyone_left = changes.iter().any(|change| matches!(change, EntryChange::Left(..)));
         Self { roster, changes, events, sampler, tick, degraded, anyone_left }
     }
 
@@ -62,7 +62,7 @@ impl<'a> Planner<'a> {
     /// A client need not be told where its own cursor is, unless that has been cleared.
     fn only_moved_cursor(&self, own: EntryKey) -> bool {
         let change = self.roster.changed().position(own).map(|position| &self.changes[position]);
-        matches!(change, Some(Change::Changed(_, fields)) if Fields::CURSOR.contains(*fields))
+        matches!(change, Some(EntryChange::Changed(_, fields)) if Fields::CURSOR.contains(*fields))
             && self.roster[own].cursor().is_some()
     }
 

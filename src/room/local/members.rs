@@ -34,7 +34,7 @@ impl Members {
     }
 
     /// Whether any member has stopped waiting for the store.
-    pub fn any_admitted(&self) -> bool {
+    pub fn any_done_waiting(&self) -> bool {
         self.0.iter().any(|(_, member)| !member.is_waiting())
     }
 
@@ -165,7 +165,7 @@ impl Member {
         }
     }
 
-    pub(super) fn admit(&mut self) {
+    pub(super) fn end_wait(&mut self) {
         self.stage = Stage::New;
     }
 

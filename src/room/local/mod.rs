@@ -9,19 +9,18 @@ pub use arrival::Arrival;
 pub use members::{Member, MemberKey, Members, Preamble, Stage};
 
 use super::{
-    EventBudget, MAX_ENTRIES_PER_USER, Settings, Time,
+    MAX_ENTRIES_PER_USER, Settings, Time,
     roster::{EntryKey, Roster},
 };
 use crate::{
     model::{Batch, Entry, RosterWrite, Tombstone},
     protocol::{
-        Close, Code, ConnId, Event, Fields, Motion, MotionPatch, Patch, Profile, Reason, Refusal, Relayed, Role, State,
-        Status, UserId,
+        ConnId, Fields, Motion, MotionPatch, Patch, Profile, Reason, Refusal, Relayed, Role, State, Status, UserId,
     },
     quota::Claim,
 };
 use outbox::Outbox;
-use owned::{Link, OwnedEntries, Stored};
+use owned::{Lifecycle, OwnedEntries, Stored};
 use std::{
     cmp::Reverse,
     sync::Arc,
@@ -40,10 +39,18 @@ pub enum Departure {
     },
 }
 
+/// Why a member has lost its entry, so that its socket must be closed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Detachment {
+    Kicked,
+    /// Another socket has taken the entry over.
+    Resumed,
+}
+
 /// Something for the room's caller to do, which waits for no frame.
 #[derive(Debug)]
 pub enum Effect {
-    Close { member: MemberKey, code: Close, why: &'static str },
+    Detached { member: MemberKey, cause: Detachment },
     Ping { member: MemberKey },
     Joined { entry: Arc<Entry>, resumed: bool },
     Left { entry: Arc<Entry>, reason: Reason },
@@ -55,8 +62,6 @@ pub struct LocalEntries {
     members: Members,
     owned: OwnedEntries,
     outbox: Outbox,
-    user_events: EventBudget,
-    guest_events: EventBudget,
     /// The store is out of reach, so nothing waits for it.
     degraded: bool,
     effects: Vec<Effect>,
@@ -70,8 +75,6 @@ impl LocalEntries {
             members: Members::default(),
             owned: OwnedEntries::default(),
             outbox: Outbox::default(),
-            user_events: EventBudget::default(),
-            guest_events: EventBudget::default(),
             degraded: false,
             effects: Vec::new(),
         }
@@ -94,7 +97,7 @@ impl LocalEntries {
     }
 
     pub fn owns(&self, key: EntryKey) -> bool {
-        self.owned.link(key).is_some()
+        self.owned.lifecycle(key).is_some()
     }
 
     /// Whether the store lists an entry under this gateway's lease. Only then do other gateways publish to it.
@@ -133,7 +136,7 @@ impl LocalEntries {
         let resumed = resumed.filter(|&key| roster[key].entry().user == user);
         let key = resumed.unwrap_or_else(|| self.insert_entry(roster, user, secret, time));
 
-        self.close_socket(key, Close::ResumedElsewhere, "resumed on another socket");
+        self.detach(key, Detachment::Resumed);
         let member = self.members.insert(key);
         self.owned.acquire(key, member, if resumed.is_some() { Stored::Absent } else { Stored::Never });
         let gateway = roster.gateway().clone();
@@ -149,7 +152,7 @@ impl LocalEntries {
         self.apply_patch(roster, key, patch.whole(), time);
         roster.verify_motion(key, Fields::MOTION, now);
         if self.degraded {
-            self.admit(roster, key, now);
+            self.end_wait(roster, key, now);
         } else {
             self.owned.set_deadline(key, Some(now + self.settings.lease.join_timeout()));
         }
@@ -177,15 +180,15 @@ impl LocalEntries {
             self.outbox.hurry_motion_request(now);
         }
         if self.member_of(key).is_some_and(|member| self.members[member].confirm()) {
-            self.admit(roster, key, now);
+            self.end_wait(roster, key, now);
             roster.add_to_frame(key, Fields::empty(), now);
         }
     }
 
     /// Ends a member's wait for the store: it gets its snapshot, and the others see it join.
-    fn admit(&mut self, roster: &mut Roster, key: EntryKey, now: Instant) {
+    fn end_wait(&mut self, roster: &mut Roster, key: EntryKey, now: Instant) {
         let Some(member) = self.member_of(key).filter(|&member| self.members[member].is_waiting()) else { return };
-        self.members[member].admit();
+        self.members[member].end_wait();
         self.owned.set_deadline(key, None);
         self.owned.mark_shown(key);
         roster.show(key, now);
@@ -224,37 +227,19 @@ impl LocalEntries {
         }
     }
 
-    /// Checks an event, and queues it for other gateways. Returns it with its sender, for this gateway's members.
-    pub fn accept_event(
-        &mut self,
-        roster: &mut Roster,
-        member: MemberKey,
-        event: Event,
-        tick: Duration,
-        now: Instant,
-    ) -> Result<Option<(EntryKey, Relayed)>, Refusal> {
-        let Some(key) = self.mark_alive(roster, member, now) else { return Ok(None) };
-        let sender = roster[key].entry();
-        if sender.role < Role::Editor {
-            return Err(Refusal::new(Code::Forbidden, "events need the editor role"));
-        }
-        let event =
-            Relayed { by: Some(sender.id), user_id: Some(sender.user.clone()), name: event.name, data: event.data };
-        let budget = if sender.user.is_guest() { &mut self.guest_events } else { &mut self.user_events };
-        budget.spend(&event, &self.settings, tick, now)?;
-        // Published even if no other gateway is known here: someone may have joined on one a moment ago. Motion can
-        // wait until that is known, since its current values are published then, but an event would be lost.
+    /// Publishes even if no other gateway is known to have the room: someone may have joined on one a moment ago.
+    /// Motion can wait until that is known, since its current values are published then, but an event would be lost.
+    pub fn publish_event(&mut self, event: &Relayed, now: Instant) {
         if self.settings.shared && !self.degraded {
             self.outbox.queue_event(event.clone(), &self.settings, now);
         }
-        Ok(Some((key, event)))
     }
 
     /// Records a sign of life from a member, and returns its entry if it still has one.
     pub fn mark_alive(&mut self, roster: &mut Roster, member: MemberKey, now: Instant) -> Option<EntryKey> {
         let key = self.members[member].entry()?;
-        if self.owned.link(key)? == Link::Probing(member) {
-            self.owned.set_link(key, Link::Connected(member));
+        if self.owned.lifecycle(key)? == Lifecycle::Probing(member) {
+            self.owned.set_lifecycle(key, Lifecycle::Connected(member));
             self.owned.set_stored(key, Stored::Absent);
             self.owned.mark_shown(key);
             // A higher epoch outlives the tombstone of the expiry.
@@ -296,13 +281,13 @@ impl LocalEntries {
     pub fn leave(&mut self, roster: &mut Roster, member_key: MemberKey, departure: Departure, now: Instant) {
         let member = self.members.remove(member_key);
         let Some(key) = member.entry() else { return };
-        let was_expired = self.owned.link(key) == Some(Link::Probing(member_key));
+        let was_expired = self.owned.lifecycle(key) == Some(Lifecycle::Probing(member_key));
         match departure {
             Departure::Now(reason) if was_expired => self.end_at_once(roster, key, reason, now),
             Departure::Now(reason) => self.end(roster, key, reason, now),
             Departure::AfterGrace { .. } if was_expired => self.end_at_once(roster, key, Reason::Expired, now),
             // The client of a new entry never got its `resume`, so it cannot come back for it.
-            Departure::AfterGrace { .. } if roster[key].is_hidden() => self.end(roster, key, Reason::Closed, now),
+            Departure::AfterGrace { .. } if roster[key].is_pending() => self.end(roster, key, Reason::Closed, now),
             Departure::AfterGrace { grace, reason, claim } => {
                 self.owned.start_grace(key, now + grace, reason, claim);
                 self.revise(roster, key, now, |entry| entry.reconnecting = true);
@@ -319,20 +304,20 @@ impl LocalEntries {
         let mut keys: Vec<_> = roster.present_of(&roster[key].entry().user).filter(in_grace).collect();
         keys.sort_by_key(|&key| Reverse((roster[key].entry().claimed_at(), roster[key].entry().id)));
         for key in keys.into_iter().skip(MAX_ENTRIES_PER_USER) {
-            if let Some(Link::InGrace(reason)) = self.owned.link(key) {
+            if let Some(Lifecycle::InGrace(reason)) = self.owned.lifecycle(key) {
                 self.end(roster, key, reason, now);
             }
         }
     }
 
-    /// Admits the members who have waited long enough for the store, and ends the entries whose grace is over.
+    /// Lets in the members who have waited long enough for the store, and ends the entries whose grace is over.
     pub fn handle_deadlines(&mut self, roster: &mut Roster, now: Instant) {
         let mut store_is_silent = false;
         while let Some(key) = self.owned.pop_overdue(now) {
-            match self.owned.link(key) {
-                Some(Link::InGrace(reason)) => self.end(roster, key, reason, now),
+            match self.owned.lifecycle(key) {
+                Some(Lifecycle::InGrace(reason)) => self.end(roster, key, reason, now),
                 _ => {
-                    self.admit(roster, key, now);
+                    self.end_wait(roster, key, now);
                     store_is_silent = true;
                 }
             }
@@ -349,7 +334,7 @@ impl LocalEntries {
         if self.degraded {
             return self.end_at_once(roster, key, reason, now);
         }
-        self.owned.set_link(key, Link::Leaving(reason));
+        self.owned.set_lifecycle(key, Lifecycle::Leaving(reason));
         self.owned.set_deadline(key, None);
         self.outbox.queue_write(&self.owned, key, now);
     }
@@ -381,7 +366,7 @@ impl LocalEntries {
                 self.owned.set_stored(key, Stored::Absent);
             }
         } else if reason == Reason::Kicked {
-            self.close_socket(key, Close::Forbidden, "kicked");
+            self.detach(key, Detachment::Kicked);
             self.finish(roster, key, reason, now);
         } else if tombstone.owner_epoch > owner_epoch {
             self.hand_over(key);
@@ -395,7 +380,7 @@ impl LocalEntries {
 
     /// Another gateway owns the entry now.
     pub fn hand_over(&mut self, key: EntryKey) {
-        self.close_socket(key, Close::ResumedElsewhere, "resumed on another gateway");
+        self.detach(key, Detachment::Resumed);
         self.owned.release(key);
     }
 
@@ -407,9 +392,9 @@ impl LocalEntries {
 
     /// After a pause of this gateway the client may be long gone, so an expired entry returns only if it answers.
     fn assume_expired(&mut self, roster: &mut Roster, key: EntryKey, now: Instant) {
-        match self.owned.link(key) {
-            Some(Link::Connected(member)) => {
-                self.owned.set_link(key, Link::Probing(member));
+        match self.owned.lifecycle(key) {
+            Some(Lifecycle::Connected(member)) => {
+                self.owned.set_lifecycle(key, Lifecycle::Probing(member));
                 self.owned.set_stored(key, Stored::Absent);
                 if self.members[member].has_joined() {
                     self.effects.push(Effect::Ping { member });
@@ -417,20 +402,20 @@ impl LocalEntries {
                     self.mark_alive(roster, member, now);
                 }
             }
-            Some(Link::InGrace(_)) => self.end_at_once(roster, key, Reason::Expired, now),
-            Some(Link::Leaving(reason)) => self.end_at_once(roster, key, reason, now),
-            Some(Link::Probing(_)) | None => {}
+            Some(Lifecycle::InGrace(_)) => self.end_at_once(roster, key, Reason::Expired, now),
+            Some(Lifecycle::Leaving(reason)) => self.end_at_once(roster, key, reason, now),
+            Some(Lifecycle::Probing(_)) | None => {}
         }
     }
 
-    /// Lets go ahead whatever waits for the store.
+    /// Marks the room degraded, and completes the joins and leaves that wait for the store without it.
     pub fn degrade(&mut self, roster: &mut Roster, now: Instant) {
         self.degraded = true;
         self.take_batch(roster);
         for key in self.keys().collect::<Vec<_>>() {
-            match self.owned.link(key) {
-                Some(Link::Leaving(reason)) => self.end_at_once(roster, key, reason, now),
-                _ => self.admit(roster, key, now),
+            match self.owned.lifecycle(key) {
+                Some(Lifecycle::Leaving(reason)) => self.end_at_once(roster, key, reason, now),
+                _ => self.end_wait(roster, key, now),
             }
         }
     }
@@ -478,18 +463,18 @@ impl LocalEntries {
         }
     }
 
-    fn close_socket(&mut self, key: EntryKey, code: Close, why: &'static str) {
+    fn detach(&mut self, key: EntryKey, cause: Detachment) {
         if let Some(member) = self.member_of(key) {
             self.members[member].detach();
-            self.effects.push(Effect::Close { member, code, why });
+            self.effects.push(Effect::Detached { member, cause });
         }
     }
 
     fn member_of(&self, key: EntryKey) -> Option<MemberKey> {
-        self.owned.link(key)?.member()
+        self.owned.lifecycle(key)?.member()
     }
 
     fn is_leaving(&self, key: EntryKey) -> bool {
-        matches!(self.owned.link(key), Some(Link::Leaving(_)))
+        matches!(self.owned.lifecycle(key), Some(Lifecycle::Leaving(_)))
     }
 }

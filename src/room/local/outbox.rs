@@ -2,7 +2,7 @@
 //!
 //! Of entries and motion it holds only which have changed, not their values, so an outage cannot make it grow.
 
-use super::owned::{Link, OwnedEntries, Stored};
+use super::owned::{Lifecycle, OwnedEntries, Stored};
 use crate::{
     model::{Batch, RosterWrite, Tombstone},
     protocol::{ConnId, Fields, Relayed},
@@ -97,10 +97,10 @@ impl Outbox {
             }
             owned.mark_written(key, now + tick);
             let entry = roster[key].entry();
-            match owned.link(key) {
-                Some(Link::Connected(_) | Link::InGrace(_)) => write.puts.push(entry.clone()),
-                Some(Link::Leaving(reason)) => write.removals.push(entry.tombstone(reason)),
-                Some(Link::Probing(_)) | None => {}
+            match owned.lifecycle(key) {
+                Some(Lifecycle::Connected(_) | Lifecycle::InGrace(_)) => write.puts.push(entry.clone()),
+                Some(Lifecycle::Leaving(reason)) => write.removals.push(entry.tombstone(reason)),
+                Some(Lifecycle::Probing(_)) | None => {}
             }
         }
         if !write.puts.is_empty() || owned.any_listed() {

@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, time::Instant};
 
 /// How an entry of this gateway's stands with its socket.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Link {
+pub enum Lifecycle {
     Connected(MemberKey),
     /// The store has expired the entry. It is written back if its client answers a ping.
     Probing(MemberKey),
@@ -16,7 +16,7 @@ pub enum Link {
     Leaving(Reason),
 }
 
-impl Link {
+impl Lifecycle {
     pub fn member(self) -> Option<MemberKey> {
         match self {
             Self::Connected(member) | Self::Probing(member) => Some(member),
@@ -45,7 +45,7 @@ impl Stored {
 }
 
 struct Owned {
-    link: Link,
+    lifecycle: Lifecycle,
     stored: Stored,
     /// An entry is written at most once a tick.
     next_write: Option<Instant>,
@@ -71,8 +71,8 @@ impl OwnedEntries {
     }
 
     /// `None` for an entry that this gateway does not own.
-    pub fn link(&self, key: EntryKey) -> Option<Link> {
-        self.get(key).map(|owned| owned.link)
+    pub fn lifecycle(&self, key: EntryKey) -> Option<Lifecycle> {
+        self.get(key).map(|owned| owned.lifecycle)
     }
 
     pub fn stored(&self, key: EntryKey) -> Option<Stored> {
@@ -102,8 +102,8 @@ impl OwnedEntries {
         if self.by_key.len() <= key {
             self.by_key.resize_with(key + 1, || None);
         }
-        let link = Link::Connected(member);
-        self.by_key[key] = Some(Owned { link, stored, next_write: None, deadline: None, _grace: None });
+        let lifecycle = Lifecycle::Connected(member);
+        self.by_key[key] = Some(Owned { lifecycle, stored, next_write: None, deadline: None, _grace: None });
         self.listed += usize::from(stored.is_listed());
     }
 
@@ -116,16 +116,16 @@ impl OwnedEntries {
         }
     }
 
-    pub fn set_link(&mut self, key: EntryKey, link: Link) {
+    pub fn set_lifecycle(&mut self, key: EntryKey, lifecycle: Lifecycle) {
         if let Some(owned) = self.get_mut(key) {
-            owned.link = link;
+            owned.lifecycle = lifecycle;
         }
     }
 
     pub fn start_grace(&mut self, key: EntryKey, until: Instant, reason: Reason, claim: Claim) {
         self.set_deadline(key, Some(until));
         if let Some(owned) = self.get_mut(key) {
-            owned.link = Link::InGrace(reason);
+            owned.lifecycle = Lifecycle::InGrace(reason);
             owned._grace = Some(Box::new(claim));
         }
     }
@@ -169,7 +169,7 @@ impl OwnedEntries {
     /// When the entry may next be written. A removal does not wait.
     pub fn writable_from(&self, key: EntryKey, now: Instant) -> Option<Instant> {
         let owned = self.get(key)?;
-        let next_write = owned.next_write.filter(|_| !matches!(owned.link, Link::Leaving(_)));
+        let next_write = owned.next_write.filter(|_| !matches!(owned.lifecycle, Lifecycle::Leaving(_)));
         Some(next_write.map_or(now, |next_write| next_write.max(now)))
     }
 

@@ -6,8 +6,8 @@ mod tracked;
 mod users;
 
 pub use changed::{ChangedEntries, Demand};
-pub use tracked::{Change, LiveEntry, TrackedEntry};
-pub use users::MAX_ENTRIES_PER_USER;
+pub use tracked::{EntryChange, LiveEntry, TrackedEntry};
+pub use users::{MAX_ENTRIES_PER_USER, crowd_size};
 
 use super::RosterSnapshot;
 use crate::{
@@ -134,7 +134,7 @@ impl Roster {
             return snapshot.clone();
         }
         let entries = self.present().map(|(_, tracked)| tracked.entry().clone()).collect();
-        let snapshot = RosterSnapshot::of_replica(entries, self.source, self.version, self.activity_versions.clone());
+        let snapshot = RosterSnapshot::of_gateway(entries, self.source, self.version, self.activity_versions.clone());
         self.snapshot.insert(snapshot).clone()
     }
 
@@ -158,7 +158,7 @@ impl Roster {
         let tracked = &mut self.entries[key];
         if !tracked.is_present() {
             tracked.show();
-            self.users.insert(&tracked.entry().user, key);
+            self.users.insert(tracked.entry(), key);
             self.advance_version(key);
             self.mark_changed(key, Fields::empty(), now);
         }
@@ -173,9 +173,9 @@ impl Roster {
         }
         if self.entries[key].is_present() {
             // No gateway changes an entry's user, but the index must survive whatever lies in the store.
-            if old.user != entry.user {
-                self.users.remove(&old.user, key);
-                self.users.insert(&entry.user, key);
+            if old.user != entry.user || old.reconnecting != entry.reconnecting {
+                self.users.remove(&old, key);
+                self.users.insert(&entry, key);
             }
             self.advance_version(key);
         }
@@ -213,7 +213,7 @@ impl Roster {
     pub fn remove(&mut self, key: EntryKey, reason: Reason, now: Instant) {
         let tracked = &mut self.entries[key];
         if tracked.is_present() {
-            self.users.remove(&tracked.entry().user, key);
+            self.users.remove(tracked.entry(), key);
         }
         tracked.end(reason);
         self.advance_version(key);
@@ -223,7 +223,7 @@ impl Roster {
     /// Puts an entry into the next frame, unless it is hidden.
     pub fn add_to_frame(&mut self, key: EntryKey, fields: Fields, now: Instant) {
         let tracked = &mut self.entries[key];
-        if !tracked.is_hidden() {
+        if !tracked.is_pending() {
             tracked.mark_changed(fields);
             self.changed.add(key, now);
         }

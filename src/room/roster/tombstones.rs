@@ -1,15 +1,13 @@
 //! Who left lately. The store keeps tombstones too, but one that was rolled back may have lost them.
 
 use crate::{
-    model::Tombstone,
+    model::{MAX_TOMBSTONES, Tombstone},
     protocol::{ConnId, Reason},
 };
 use std::{
     collections::{HashMap, VecDeque},
     time::{Duration, Instant},
 };
-
-const MAX_TOMBSTONES: usize = 10_000;
 
 pub struct Tombstones {
     lifetime: Duration,

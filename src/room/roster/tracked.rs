@@ -25,7 +25,7 @@ impl LiveEntry {
 
 /// What has happened to one entry since the last frame.
 #[derive(Debug)]
-pub enum Change {
+pub enum EntryChange {
     Joined(LiveEntry),
     Changed(LiveEntry, Fields),
     Left(ConnId, Reason),
@@ -37,7 +37,7 @@ pub enum Change {
 #[derive(Clone, Copy, PartialEq)]
 enum Visibility {
     /// It is a new entry of this gateway's, which waits for the store.
-    Hidden,
+    Pending,
     /// The next frame says that it has joined.
     Joining,
     Visible,
@@ -72,7 +72,7 @@ impl TrackedEntry {
         Self {
             entry,
             motion: Motion::default(),
-            visibility: Visibility::Hidden,
+            visibility: Visibility::Pending,
             changed: Fields::empty(),
             unverified: Fields::empty(),
             last_active: LastActive { sequence: 0, at: now },
@@ -100,8 +100,8 @@ impl TrackedEntry {
         matches!(self.visibility, Visibility::Joining | Visibility::Visible)
     }
 
-    pub fn is_hidden(&self) -> bool {
-        self.visibility == Visibility::Hidden
+    pub fn is_pending(&self) -> bool {
+        self.visibility == Visibility::Pending
     }
 
     /// Why it left, if it has. The next frame frees it.
@@ -161,14 +161,14 @@ impl TrackedEntry {
     }
 
     /// What the next frame says of it. Joins are not told in a crowd.
-    pub fn change(&self, in_crowd: bool) -> Change {
+    pub fn change(&self, in_crowd: bool) -> EntryChange {
         match self.visibility {
-            Visibility::Joining if !in_crowd => Change::Joined(self.to_live()),
+            Visibility::Joining if !in_crowd => EntryChange::Joined(self.to_live()),
             Visibility::Visible => {
-                Change::Changed(LiveEntry { entry: self.entry.clone(), motion: self.motion.clone() }, self.changed)
+                EntryChange::Changed(LiveEntry { entry: self.entry.clone(), motion: self.motion.clone() }, self.changed)
             }
-            Visibility::Leaving(reason) => Change::Left(self.entry.id, reason),
-            Visibility::Hidden | Visibility::Joining | Visibility::Withdrawn(_) => Change::Unseen,
+            Visibility::Leaving(reason) => EntryChange::Left(self.entry.id, reason),
+            Visibility::Pending | Visibility::Joining | Visibility::Withdrawn(_) => EntryChange::Unseen,
         }
     }
 

@@ -7,7 +7,7 @@ use super::person;
 use crate::{
     model::Entry,
     protocol::{
-        Cached, ConnId, Filter, Limit, PageCursor, Rank, RoomId, UserId, Viewer, ViewerCursor, Viewers, WalkStart,
+        Cached, ConnId, Filter, Limit, Page, PageCursor, Rank, RoomId, UserId, Viewer, ViewerCursor, Viewers, WalkStart,
     },
 };
 use indexmap::IndexMap;
@@ -28,8 +28,8 @@ pub struct ViewerList {
 enum Move {
     /// They have had an activity since this version of the roster.
     BeganActivity { version: u64 },
-    /// One of their tabs changed at this time, and may have only then begun to pass the filter.
-    ChangedTab { at: u64 },
+    /// One of their entries changed at this time, and may have only then begun to pass the filter.
+    ChangedEntry { at: u64 },
 }
 
 /// Which part of a list is wanted.
@@ -49,17 +49,19 @@ impl ViewerList {
     ) -> Self {
         let mut viewers = Vec::new();
         let mut former_ranks = Vec::new();
-        let tabs = person::matching_tabs(entries, filter);
-        for tabs in tabs.chunk_by(|a, b| a.user == b.user).filter(|tabs| person::has_status(tabs, &filter.status)) {
-            let viewer = person::viewer(tabs);
+        let entries = person::matching_entries(entries, filter);
+        for entries in
+            entries.chunk_by(|a, b| a.user == b.user).filter(|entries| person::has_status(entries, &filter.status))
+        {
+            let viewer = person::viewer(entries);
             let rank_without_activity = |since| Rank { no_activity: true, since, user: viewer.user_id.clone() };
-            if let Some(&version) = tabs.iter().filter_map(|tab| activity_versions.get(&tab.id)).min() {
+            if let Some(&version) = entries.iter().filter_map(|entry| activity_versions.get(&entry.id)).min() {
                 former_ranks.push((rank_without_activity(viewer.since.0), Move::BeganActivity { version }));
             }
-            if tabs.len() > 1 && (filter.viewing.is_some() || filter.activity.is_some()) {
-                let newest_since = tabs.iter().fold(0, |since, tab| tab.since.max(since));
-                let at = tabs.iter().fold(0, |at, tab| tab.changed_at.max(at));
-                former_ranks.push((rank_without_activity(newest_since), Move::ChangedTab { at }));
+            if entries.len() > 1 && (filter.viewing.is_some() || filter.activity.is_some()) {
+                let newest_since = entries.iter().fold(0, |since, entry| entry.since.max(since));
+                let at = entries.iter().fold(0, |at, entry| entry.changed_at.max(at));
+                former_ranks.push((rank_without_activity(newest_since), Move::ChangedEntry { at }));
             }
             viewers.push(viewer);
         }
@@ -86,9 +88,16 @@ impl ViewerList {
         let count = self.count() - excluded.iter().flatten().dedup().count();
         let is_included = |index: &usize| !excluded.contains(&Some(*index));
 
-        let (mut indexes, next) = match query.after {
-            None => self.first_page((0..self.count()).filter(is_included), query.limit),
-            Some(PageCursor((after, start))) => self.later_page(after, *start, is_included, query.limit),
+        let Page { items: mut indexes, next } = match query.after {
+            None => {
+                let place = |&index: &usize| (self.viewers[index].rank(), self.start);
+                Page::first((0..self.count()).filter(is_included), place, query.limit.0)
+            }
+            Some(PageCursor((after, start))) => {
+                let rest = self.ranked_after(after, *start).filter(|(_, index)| is_included(index));
+                let Page { items, next } = Page::first(rest, |(rank, _)| (rank.clone(), *start), query.limit.0);
+                Page { items: items.into_iter().map(|(_, index)| index).collect(), next }
+            }
         };
         indexes.sort_unstable();
         indexes.dedup();
@@ -96,39 +105,23 @@ impl ViewerList {
         Viewers { room, count, more: count - viewers.len(), viewers, next }
     }
 
-    fn first_page(&self, mut rest: impl Iterator<Item = usize>, limit: Limit) -> (Vec<usize>, Option<ViewerCursor>) {
-        let page: Vec<_> = rest.by_ref().take(limit.0).collect();
-        let last = page.last().filter(|_| rest.next().is_some());
-        let next = last.map(|&last| PageCursor((self.viewers[last].rank(), self.start)));
-        (page, next)
-    }
-
-    fn later_page(
-        &self,
-        after: &Rank,
-        start: WalkStart,
-        is_included: impl Fn(&usize) -> bool,
-        limit: Limit,
-    ) -> (Vec<usize>, Option<ViewerCursor>) {
+    /// Who is left for a walk that has reached `after`, in order, each with the rank at which they are listed.
+    fn ranked_after(&self, after: &Rank, start: WalkStart) -> impl Iterator<Item = (Rank, usize)> {
         let first = self.viewers.partition_point(|_, viewer| viewer.rank() <= *after);
         let ahead = (first..self.count()).map(|index| (self.viewers[index].rank(), index));
         let slipped_behind = self.former_ranks[self.former_ranks.partition_point(|(rank, _)| rank <= after)..]
             .iter()
-            .filter(|(_, cause)| self.happened_since(*cause, start))
+            .filter(move |(_, cause)| self.happened_since(*cause, start))
             .filter_map(|(rank, _)| Some((rank.clone(), self.viewers.get_index_of(&rank.user)?)))
-            .filter(|(_, index)| *index < first);
-
-        let mut rest = ahead.merge(slipped_behind).filter(|(_, index)| is_included(index));
-        let page: Vec<_> = rest.by_ref().take(limit.0).collect();
-        let next = page.last().filter(|_| rest.next().is_some()).map(|(rank, _)| PageCursor((rank.clone(), start)));
-        (page.into_iter().map(|(_, index)| index).collect(), next)
+            .filter(move |(_, index)| *index < first);
+        ahead.merge(slipped_behind)
     }
 
     fn happened_since(&self, cause: Move, start: WalkStart) -> bool {
         match cause {
             // Versions from another source cannot be compared, and a repeat is better than a miss.
             Move::BeganActivity { version } => start.source != self.start.source || version > start.version,
-            Move::ChangedTab { at } => at > start.changed_at,
+            Move::ChangedEntry { at } => at > start.changed_at,
         }
     }
 }

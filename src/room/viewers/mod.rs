@@ -5,7 +5,7 @@ mod person;
 
 pub use list::{Query, ViewerList};
 
-use super::MAX_ENTRIES_PER_USER;
+use super::roster::{MAX_ENTRIES_PER_USER, crowd_size};
 use crate::{
     model::Entry,
     protocol::{ConnId, Filter, WalkStart},
@@ -32,11 +32,11 @@ impl RosterSnapshot {
     /// A roster as the store holds it at `version`.
     pub fn of_store(entries: Vec<Arc<Entry>>, version: u64) -> Arc<Self> {
         let activity_versions = entries.iter().filter_map(|entry| Some((entry.id, entry.activity_version?))).collect();
-        Self::of_replica(entries, 0, version, activity_versions)
+        Self::of_gateway(entries, 0, version, activity_versions)
     }
 
     /// A roster as one gateway holds it. That can be ahead of the store, so it counts its own versions.
-    pub(super) fn of_replica(
+    pub(super) fn of_gateway(
         entries: Vec<Arc<Entry>>,
         source: u32,
         version: u64,
@@ -51,7 +51,9 @@ impl RosterSnapshot {
 
     /// The number of entries that count towards a crowd.
     pub fn size(&self) -> usize {
-        self.list(&Filter::default()).iter().map(|viewer| viewer.connections.min(MAX_ENTRIES_PER_USER)).sum()
+        let counted =
+            self.list(&Filter::default()).iter().map(|viewer| viewer.connections.min(MAX_ENTRIES_PER_USER)).sum();
+        crowd_size(counted, self.entries.iter().filter(|entry| entry.is_guest_in_grace()).count())
     }
 
     pub fn list(&self, filter: &Filter) -> Arc<ViewerList> {

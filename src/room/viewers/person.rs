@@ -1,4 +1,4 @@
-//! Groups one user's tabs into a viewer.
+//! Groups one user's entries into a viewer.
 
 use crate::{
     model::Entry,
@@ -7,27 +7,27 @@ use crate::{
 use std::{cmp::Reverse, sync::Arc};
 
 /// The entries that pass the filter's `viewing` and `activity`, sorted by user and then best first.
-pub fn matching_tabs<'a>(entries: &'a [Arc<Entry>], filter: &Filter) -> Vec<&'a Entry> {
+pub fn matching_entries<'a>(entries: &'a [Arc<Entry>], filter: &Filter) -> Vec<&'a Entry> {
     let matches = |entry: &&Entry| {
         (filter.viewing.is_none() || filter.viewing == entry.state.viewing)
             && (filter.activity.is_none() || filter.activity == entry.state.activity)
     };
-    let mut tabs: Vec<&Entry> = entries.iter().map(|entry| &**entry).filter(matches).collect();
-    tabs.sort_unstable_by_key(|&tab| (&tab.user, tab.status(), Reverse(tab.changed_at), tab.id));
-    tabs
+    let mut entries: Vec<&Entry> = entries.iter().map(|entry| &**entry).filter(matches).collect();
+    entries.sort_unstable_by_key(|&entry| (&entry.user, entry.status(), Reverse(entry.changed_at), entry.id));
+    entries
 }
 
-/// A reconnecting tab counts as what it was before, so that a deploy changes no count.
-pub fn has_status(tabs: &[&Entry], wanted: &[Status]) -> bool {
+/// A reconnecting entry counts as what it was before, so that a deploy changes no count.
+pub fn has_status(entries: &[&Entry], wanted: &[Status]) -> bool {
     wanted.is_empty()
-        || tabs.iter().map(|tab| tab.state.status).min().is_some_and(|status| wanted.contains(&status))
-        || (tabs[0].reconnecting && wanted.contains(&Status::Reconnecting))
+        || entries.iter().map(|entry| entry.state.status).min().is_some_and(|status| wanted.contains(&status))
+        || (entries[0].reconnecting && wanted.contains(&Status::Reconnecting))
 }
 
-/// `tabs` are one user's, best first, and at least one.
-pub fn viewer(tabs: &[&Entry]) -> Viewer {
-    let best = tabs[0];
-    let profile = tabs.iter().fold(Profile::default(), |profile, tab| profile.or(&tab.profile));
+/// `entries` are one user's, best first, and at least one.
+pub fn viewer(entries: &[&Entry]) -> Viewer {
+    let best = entries[0];
+    let profile = entries.iter().fold(Profile::default(), |profile, entry| profile.or(&entry.profile));
     Viewer {
         user_id: best.user.clone(),
         id: best.id,
@@ -37,8 +37,8 @@ pub fn viewer(tabs: &[&Entry]) -> Viewer {
         info: profile.info,
         status: best.status(),
         viewing: best.state.viewing.clone(),
-        activity: tabs.iter().find_map(|tab| tab.state.activity.clone()),
-        connections: tabs.len(),
-        since: Timestamp(tabs.iter().map(|tab| tab.since).min().unwrap_or(best.since)),
+        activity: entries.iter().find_map(|entry| entry.state.activity.clone()),
+        connections: entries.len(),
+        since: Timestamp(entries.iter().map(|entry| entry.since).min().unwrap_or(best.since)),
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     protocol::{Reason, RoomId, UserId},
     store::{
         Broker, Channel, Checked, Error, GatewayInfo, HOME, Leases, Listing, Partitions, Reading, Renewed, Repaired,
-        Result, RevocationCursor, RevocationPage, Revocations, Roster, Rosters, Scope, StoreConfig, StoreEvent,
+        Result, RevocationCursor, RevocationPage, Revocations, Rosters, Scope, StoreConfig, StoreEvent, StoredRoster,
         Version,
     },
 };
@@ -144,7 +144,7 @@ impl Rosters for Connection {
         let data = locked.data();
         let if_changed = |(room, known): &(RoomId, Option<Version>)| {
             let version = data.rosters.version(room);
-            (Some(version) != *known).then(|| Roster { version, entries: data.rosters.entries(room).collect() })
+            (Some(version) != *known).then(|| StoredRoster { version, entries: data.rosters.entries(room).collect() })
         };
         Ok(Checked { complete: self.has_recovered(partition, data), value: rooms.iter().map(if_changed).collect() })
     }

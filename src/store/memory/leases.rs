@@ -32,8 +32,9 @@ impl LeaseTable {
     pub fn recovers_in(&self, gateway: &StoreConfig, acknowledged: u64) -> Option<Duration> {
         let now = Instant::now();
         let renewal = self.gateways.get(&gateway.lease)?;
-        let is_sound = renewal.sequence >= acknowledged && self.lasts_until(&gateway.lease, now + gateway.least_left());
-        is_sound.then(|| renewal.recovers_at - now)
+        let is_intact =
+            renewal.sequence >= acknowledged && self.lasts_until(&gateway.lease, now + gateway.least_left());
+        is_intact.then(|| renewal.recovers_at - now)
     }
 
     /// Returns how long the gateway is still recovering.

@@ -1,9 +1,8 @@
 //! One partition's tombstones, by room and by age.
 
 use crate::{
-    model::Tombstone,
+    model::{MAX_TOMBSTONES, Tombstone},
     protocol::{ConnId, RoomId},
-    store::MAX_TOMBSTONES,
 };
 use std::collections::{BTreeMap, HashMap};
 use tokio::time::Instant;

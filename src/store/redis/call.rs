@@ -8,9 +8,9 @@ use super::{
     scripts::Script,
 };
 use crate::{
-    model::{Lease, RosterWrite},
+    model::{Lease, MAX_TOMBSTONES, RosterWrite},
     protocol::RoomId,
-    store::{CHUNK, Channel, MAX_TOMBSTONES, Result, StoreConfig},
+    store::{CHUNK, Channel, Result, StoreConfig},
 };
 use fred::prelude::Value;
 use std::time::Duration;

@@ -144,6 +144,7 @@ fn reply_advice(code: &str, cause: &str, server: ServerKind) -> Option<&'static 
         "NOPERM" => PERMIT,
         "WRONGTYPE" => "Delete the key, and give presenced a PRESENCE_REDIS_PREFIX that no other program uses",
         "OOM" => "Redis is out of memory: raise its `maxmemory`, or free some",
+        "NOREPLICAS" => "Redis has too few replicas to take writes: bring one back, or lower `min-replicas-to-write`",
         "MISCONF" => "Redis cannot save to disk: fix that, or turn persistence off, since presence needs none",
         "READONLY" | "MASTERDOWN" => {
             "This is a replica: unless a failover is under way, point PRESENCE_REDIS_URL at the primary"
@@ -154,6 +155,7 @@ fn reply_advice(code: &str, cause: &str, server: ServerKind) -> Option<&'static 
             "This is not a cluster: start PRESENCE_REDIS_URL with `redis://` or `rediss://`"
         }
         "ERR" if says("acl failure") || says("user executing the script") => PERMIT,
+        "ERR" if says("max number of clients") => "Raise Redis's `maxclients`: each gateway needs two connections",
         "ERR" if says("db index") => "Choose a lower database number in PRESENCE_REDIS_URL",
         "ERR" if says("unknown command") && is_sentinel => {
             "This is not a Sentinel: name one in PRESENCE_REDIS_URL, or start that with `redis://` or `rediss://`"

@@ -47,7 +47,7 @@ impl Health {
         matches!(*self.state.borrow(), State::Connecting)
     }
 
-    /// Takes note of how a call ended. A fault that reconnecting may cure closes the link.
+    /// Records how a call ended. A fault that reconnecting may cure closes the link.
     pub fn observe<T>(&self, result: Result<T, Fault>) -> Result<T, Fault> {
         if result.is_ok() && self.is_connecting() {
             self.state.send_modify(|state| {

@@ -9,21 +9,21 @@ use super::{
     fault::{Fault, FaultKind, is_abandoned},
     fault_log::FaultLog,
     health::Health,
+    rollback::Process,
     scripts::Script,
 };
 use crate::{
     metrics::METRICS,
     store::{Error, Result},
+    tasks::{ScopedTask, Tasks},
 };
 use fred::{
-    prelude::{Client, EventInterface, FredResult, LuaInterface, PubsubInterface, Server, Value},
-    types::{Key, Message},
+    prelude::{Client, ClientLike, EventInterface, FredResult, LuaInterface, PubsubInterface, Server, Value},
+    types::{InfoKind, Key, Message},
 };
-use futures_util::FutureExt;
-use std::{future::pending, panic::AssertUnwindSafe, sync::Arc};
+use std::{future::pending, sync::Arc};
 use tokio::{
     sync::broadcast::{Receiver, error::RecvError},
-    task::JoinSet,
     time::{Instant, timeout},
 };
 
@@ -41,17 +41,22 @@ pub struct Link {
     subscriber: Client,
     health: Arc<Health>,
     /// Owns both connections, and delivers their messages.
-    _task: JoinSet<()>,
+    _task: ScopedTask,
 }
 
 impl Link {
-    pub fn open(endpoint: Endpoint, log: FaultLog, on_event: impl Fn(LinkEvent) + Send + Sync + 'static) -> Self {
+    pub fn open(
+        endpoint: Endpoint,
+        log: FaultLog,
+        tasks: &Tasks,
+        on_event: impl Fn(LinkEvent) + Send + Sync + 'static,
+    ) -> Self {
         let commands = Connection::open(&endpoint, 1);
         let subscriber = Connection::open(&endpoint, BACKLOG);
         let health = Arc::new(Health::new(endpoint, log));
         let (commands_client, subscriber_client) = (commands.client(), subscriber.client());
-        let mut task = JoinSet::new();
-        task.spawn(run(commands, subscriber, subscriber_client.message_rx(), health.clone(), on_event));
+        let task =
+            tasks.spawn_scoped(run(commands, subscriber, subscriber_client.message_rx(), health.clone(), on_event));
         Self { commands: commands_client, subscriber: subscriber_client, health, _task: task }
     }
 
@@ -85,6 +90,21 @@ impl Link {
             }
         };
         self.call(script.name(), eval_or_lapsed).await?.ok_or(Error::Recovering)
+    }
+
+    /// Which Redis process this is. Some services disable `INFO`, so a refusal is no fault.
+    pub async fn process(&self) -> Result<Process> {
+        let info = async {
+            match self.commands.info::<String>(Some(InfoKind::Server)).await {
+                Err(error) if Fault::diagnose(&error, self.health.endpoint()).kind() == FaultKind::Refused => {
+                    Ok(String::new())
+                }
+                info => info,
+            }
+        };
+        let info = self.call("info", info).await?;
+        let run_id = info.lines().find_map(|line| line.strip_prefix("run_id:")).map(str::to_owned);
+        Ok(Process { server: self.server().clone(), run_id })
     }
 
     pub async fn publish(&self, channel: String, message: String) -> Result<()> {
@@ -144,10 +164,7 @@ async fn run(
         fault = commands.ended() => fault,
         fault = subscriber.ended() => fault,
         fault = health.closed() => fault,
-        // After a panic nobody would deliver messages, so the link must not stay open.
-        _ = AssertUnwindSafe(deliver).catch_unwind() => {
-            Fault::new(FaultKind::Transport, "messages are no longer being delivered")
-        }
+        () = deliver => Fault::new(FaultKind::Transport, "messages are no longer being delivered"),
     };
     health.fail(fault);
     on_event(LinkEvent::Gap);

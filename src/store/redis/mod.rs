@@ -19,6 +19,7 @@ mod health;
 mod link;
 mod names;
 mod reply;
+mod rollback;
 mod router;
 mod scripts;
 mod settings;

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     metrics::METRICS,
     store::{Error, Result, StoreEvent},
+    tasks::Tasks,
 };
 use fred::prelude::Server;
 use parking_lot::RwLock;
@@ -21,17 +22,23 @@ pub struct Router {
     routes: Arc<Routes>,
     topology: Topology,
     log: FaultLog,
+    tasks: Tasks,
 }
 
 impl Router {
-    pub fn start(settings: Settings, decoder: MessageDecoder, listener: Arc<dyn Fn(StoreEvent) + Send + Sync>) -> Self {
+    pub fn start(
+        settings: Settings,
+        decoder: MessageDecoder,
+        listener: Arc<dyn Fn(StoreEvent) + Send + Sync>,
+        tasks: Tasks,
+    ) -> Self {
         let log = FaultLog::new();
         let routes = Arc::new(Routes { links: RwLock::new(vec![None; settings.partitions()]), decoder, listener });
-        let topology = Topology::start(settings.clone(), log.clone(), {
+        let topology = Topology::start(settings.clone(), log.clone(), &tasks, {
             let routes = routes.clone();
             move |placement| routes.drop_outdated(placement)
         });
-        Self { settings, routes, topology, log }
+        Self { settings, routes, topology, log, tasks }
     }
 
     /// The partition's link, if it is open.
@@ -41,6 +48,14 @@ impl Router {
             None => Err(Error::Unreachable("not connected".into())),
         };
         link.inspect_err(|_| METRICS.redis_errors.inc())
+    }
+
+    pub fn is_connected(&self, partition: usize) -> bool {
+        self.routes.links.read()[partition].as_ref().is_some_and(|link| link.fault().is_none())
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.settings.is_cluster()
     }
 
     /// Points `partition` at its server, and opens a link to that unless one is open.
@@ -71,7 +86,7 @@ impl Router {
     fn open(&self, server: Server) -> Arc<Link> {
         Arc::new_cyclic(|link| {
             let (link, routes) = (link.clone(), Arc::downgrade(&self.routes));
-            Link::open(self.settings.endpoint(server), self.log.clone(), move |event| {
+            Link::open(self.settings.endpoint(server), self.log.clone(), &self.tasks, move |event| {
                 if let Some(routes) = routes.upgrade() {
                     routes.deliver(&link, event);
                 }

@@ -7,6 +7,7 @@ use super::{
     decoder::MessageDecoder,
     names::{Key, Names},
     reply::Reply,
+    rollback::RollbackCheck,
     router::Router,
     scripts::{self, Script},
 };
@@ -15,34 +16,29 @@ use crate::{
     protocol::{RoomId, UserId},
     store::{
         Broker, Channel, Checked, GatewayInfo, HOME, Leases, Listing, Partitions, Reading, Renewed, Repaired, Result,
-        RevocationCursor, RevocationPage, Revocations, Roster, Rosters, Scope, Store, StoreConfig, Version,
+        RevocationCursor, RevocationPage, Revocations, Rosters, Scope, Store, StoreConfig, StoredRoster, Version,
     },
+    tasks::Tasks,
 };
 use async_trait::async_trait;
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 pub struct Redis {
     config: StoreConfig,
     names: Names,
     router: Router,
-    /// For each partition, the sequence number of the last renewal that succeeded.
-    acknowledged: Vec<AtomicU64>,
+    /// One for each partition.
+    rollbacks: Vec<RollbackCheck>,
 }
 
 impl Redis {
     /// Returns at once: connections are made by [`Broker::connect`]. Dropping the store ends them, and its tasks.
-    pub fn connect(settings: Settings, config: StoreConfig) -> Arc<dyn Store> {
+    pub fn connect(settings: Settings, config: StoreConfig, tasks: Tasks) -> Arc<dyn Store> {
         let names = settings.names().clone();
-        let acknowledged = (0..settings.partitions()).map(|_| AtomicU64::new(0)).collect();
+        let rollbacks = (0..settings.partitions()).map(|_| RollbackCheck::default()).collect();
         let decoder = MessageDecoder::new(names.clone(), &config.lease);
-        let router = Router::start(settings, decoder, config.listener.clone());
-        Arc::new(Self { config, names, router, acknowledged })
+        let router = Router::start(settings, decoder, config.listener.clone(), tasks);
+        Arc::new(Self { config, names, router, rollbacks })
     }
 
     fn call(&self, script: &'static Script, partition: usize) -> Call<'_> {
@@ -51,7 +47,7 @@ impl Redis {
 
     /// Starts a call of a script that checks this gateway's lease.
     fn call_with_lease(&self, script: &'static Script, partition: usize) -> Call<'_> {
-        self.call(script, partition).for_own_lease(self.acknowledged[partition].load(Relaxed))
+        self.call(script, partition).for_own_lease(self.rollbacks[partition].required_sequence())
     }
 
     async fn run(&self, call: Call<'_>) -> Result<Reply> {
@@ -62,7 +58,7 @@ impl Redis {
 
 impl Partitions for Redis {
     fn partitions(&self) -> usize {
-        self.acknowledged.len()
+        self.rollbacks.len()
     }
 }
 
@@ -70,7 +66,14 @@ impl Partitions for Redis {
 impl Broker for Redis {
     async fn connect(&self, partition: usize) -> Result<()> {
         let connect = async {
+            let rollback = &self.rollbacks[partition];
+            if !self.router.is_connected(partition) {
+                rollback.reconnecting();
+            }
             let link = self.router.connect(partition).await?;
+            if !rollback.is_trusted() {
+                rollback.connected(link.process().await?, self.router.is_cluster());
+            }
             link.subscribe(self.names.echo_channel(partition, &self.config.lease)).await?;
             if partition == HOME {
                 link.subscribe(self.names.revocations_channel()).await?;
@@ -112,7 +115,7 @@ impl Leases for Redis {
             .arg(codec::encode_json(info));
         let reply = self.run(call).await.inspect_err(|error| self.router.distrust(partition, error))?;
         let [lapsed, recovers_in, any_expired, revocations, unix_ms] = reply.parts()?;
-        self.acknowledged[partition].fetch_max(sequence, Relaxed);
+        self.rollbacks[partition].renewed(sequence);
         Ok(Renewed {
             lapsed: lapsed.is_true(),
             recovers_in: Duration::from_millis(recovers_in.number()),
@@ -167,7 +170,7 @@ impl Rosters for Redis {
         for room in changed.items() {
             let [position, version, entries] = room.parts()?;
             if let Some(roster) = rosters.get_mut(position.count()) {
-                *roster = Some(Roster { version: version.number(), entries: entries.lines(codec::decode_entry) });
+                *roster = Some(StoredRoster { version: version.number(), entries: entries.lines(codec::decode_entry) });
             }
         }
         Ok(Checked { complete: complete.is_true(), value: rosters })

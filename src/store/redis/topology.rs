@@ -9,12 +9,11 @@ use super::{
     fault::{Fault, FaultKind},
     fault_log::FaultLog,
 };
+use crate::tasks::{ScopedTask, Tasks};
 use fred::prelude::Server;
-use futures_util::FutureExt;
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 use tokio::{
     sync::{Notify, watch},
-    task::JoinSet,
     time::{Instant, sleep, timeout},
 };
 
@@ -45,17 +44,21 @@ pub struct Topology {
     placement: watch::Receiver<Placement>,
     refresh: Arc<Notify>,
     timeout: Duration,
-    _follower: JoinSet<()>,
+    _follower: Option<ScopedTask>,
 }
 
 impl Topology {
     /// Calls `on_change` after each change of the placement, until it is dropped.
-    pub fn start(settings: Settings, log: FaultLog, on_change: impl Fn(&Placement) + Send + Sync + 'static) -> Self {
+    pub fn start(
+        settings: Settings,
+        log: FaultLog,
+        tasks: &Tasks,
+        on_change: impl Fn(&Placement) + Send + Sync + 'static,
+    ) -> Self {
         let (sender, placement) = watch::channel(Placement::Pending);
         let refresh = Arc::new(Notify::new());
         let timeout = settings.timeout();
-        let mut task = JoinSet::new();
-        if let Some(question) = Question::new(&settings) {
+        let task = if let Some(question) = Question::new(&settings) {
             let follower = Follower {
                 settings,
                 question,
@@ -65,10 +68,11 @@ impl Topology {
                 on_change: Box::new(on_change),
                 nodes: Vec::new(),
             };
-            task.spawn(follower.run());
+            Some(tasks.spawn_scoped(follower.run()))
         } else {
             sender.send_replace(Placement::Known(vec![settings.seeds().first().cloned()]));
-        }
+            None
+        };
         Self { placement, refresh, timeout, _follower: task }
     }
 
@@ -109,10 +113,7 @@ struct Follower {
 impl Follower {
     async fn run(mut self) {
         loop {
-            // After a panic the placement may be out of date, so nothing is routed by it until a server answers again.
-            if AssertUnwindSafe(self.follow_each_server()).catch_unwind().await.is_err() {
-                self.publish(Placement::Unknown(Fault::new(FaultKind::NotPrimary, "following the primaries panicked")));
-            }
+            self.follow_each_server().await;
             self.pause().await;
         }
     }

@@ -38,6 +38,8 @@ impl RedisUrl {
         // A bare `/`, `?` or `#` in a password ends the host early, and the rest is then read as something else.
         ensure!(!rest.contains('#'), "holds a `#`; {ENCODE_PASSWORD}");
         let password_is_cut = rest.split_once(['/', '?']).is_some_and(|(_, after_host)| after_host.contains('@'));
+        let hosts = rest.rsplit('@').next().and_then(|rest| rest.split(['/', '?']).next()).unwrap_or_default();
+        ensure!(!hosts.contains(','), "names several hosts; give one, and each other as `?node=HOST:PORT`");
         let parsed = Url::parse(text).context("is not a valid URL").and_then(|url| Self::read(&url));
         parsed.map_err(|error| if password_is_cut { anyhow!("cannot be read; {ENCODE_PASSWORD}") } else { error })
     }
@@ -45,6 +47,11 @@ impl RedisUrl {
     fn read(url: &Url) -> Result<Self> {
         let credentials =
             Credentials { username: decode(url.username())?, password: decode(url.password().unwrap_or(""))? };
+        // With no password nothing would be sent, and the gateway would act as Redis's default user.
+        ensure!(
+            credentials.username.as_ref().is_none_or(|user| user == "default") || credentials.password.is_some(),
+            "has a user but no password; write `user:password@`, or `:password@` for the default user"
+        );
         let (protocol, kind) = url.scheme().split_once('-').unwrap_or((url.scheme(), ""));
         let (deployment, default_port) = match kind {
             "sentinel" => (sentinel(url)?, 26379),
@@ -163,6 +170,8 @@ mod tests {
             ("redis-sentinel://host?sentinelServiceName=a&sentinelServiceName=b", "twice"),
             ("redis://host/first", "database number"),
             ("redis://", "no host"),
+            ("redis://app@host", "no password"),
+            ("redis-cluster://a:1,b:2", "node=HOST:PORT"),
         ] {
             assert!(refusal(url).contains(named), "{url}: {}", refusal(url));
         }

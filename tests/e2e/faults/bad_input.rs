@@ -17,7 +17,7 @@ fn frame(kind: Data, payload: impl Into<Vec<u8>>, is_last: bool) -> Message {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn oversized_messages_are_closed_with_1009() {
-    let _turn = one_load_at_a_time().await;
+    let _load_guard = one_load_at_a_time().await;
     let siege = Siege::start(&[]).await;
     for size in [65_537, 1 << 20] {
         let sender = siege.gateway.join("doc", "asha").await;
@@ -36,7 +36,7 @@ async fn oversized_messages_are_closed_with_1009() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn endlessly_fragmented_messages_are_closed() {
-    let _turn = one_load_at_a_time().await;
+    let _load_guard = one_load_at_a_time().await;
     let siege = Siege::start(&[("PRESENCE_HEARTBEAT", "1s"), ("PRESENCE_TIMEOUT", "4s")]).await;
 
     // Empty fragments and pings never reach the size limit, and are no message that could be counted.
@@ -102,7 +102,7 @@ async fn invalid_utf8_is_closed_with_1007_and_a_broken_frame_with_1002() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn endless_headers_and_bodies_are_cut_off() {
-    let _turn = one_load_at_a_time().await;
+    let _load_guard = one_load_at_a_time().await;
     let siege = Siege::start(&[]).await;
     let post = format!("POST /v1/viewers/query HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {API_KEY}\r\n");
     let body = "Content-Type: application/json\r\nContent-Length: 1000000000000\r\n\r\n";
@@ -110,7 +110,7 @@ async fn endless_headers_and_bodies_are_cut_off() {
         let mut stream = TcpStream::connect(siege.gateway.address).await.unwrap();
         stream.write_all(head.as_bytes()).await.unwrap();
         let mut endless = tokio::io::AsyncReadExt::take(tokio::io::repeat(b'a'), 1 << 30);
-        let sent = timeout(PATIENCE, tokio::io::copy(&mut endless, &mut stream)).await.expect("an end");
+        let sent = timeout(WAIT_TIMEOUT, tokio::io::copy(&mut endless, &mut stream)).await.expect("an end");
         assert!(sent.is_err(), "the gateway took a gigabyte after {head}");
     }
     siege.lift().await;

@@ -42,7 +42,7 @@ impl Unread {
     async fn read_until(&mut self, text: &str) -> Vec<Value> {
         let mut lines: Vec<Value> = Vec::new();
         while !lines.last().is_some_and(|line| line["message"].as_str().unwrap().contains(text)) {
-            let line = timeout(PATIENCE, self.stderr.next_line()).await.expect(text).unwrap().expect(text);
+            let line = timeout(WAIT_TIMEOUT, self.stderr.next_line()).await.expect(text).unwrap().expect(text);
             lines.push(serde_json::from_str(&line).unwrap());
         }
         lines
@@ -50,7 +50,7 @@ impl Unread {
 
     async fn terminate(&mut self) {
         nix::sys::signal::kill(Pid::from_raw(self.child.id().unwrap() as i32), Signal::SIGTERM).unwrap();
-        assert!(timeout(PATIENCE, self.child.wait()).await.expect("an exit").unwrap().success());
+        assert!(timeout(WAIT_TIMEOUT, self.child.wait()).await.expect("an exit").unwrap().success());
     }
 }
 

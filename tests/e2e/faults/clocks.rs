@@ -145,3 +145,15 @@ async fn the_latest_resume_wins_between_a_slow_and_a_fast_gateway() {
         assert_eq!(other.all("left"), [] as [Value; 0]);
     }
 }
+
+#[tokio::test]
+async fn a_token_that_was_judged_before_redis_was_reached_is_judged_again() {
+    let mut redis = Node::stopped("");
+    let gateway = skewed_listening(&redis.url(), -200).await;
+    let expired = gateway.join_with("doc", json!({"token": token_with("ben", json!({"exp": now() - 60}))})).await;
+    let valid = gateway.join("doc", "asha").await;
+
+    redis.restart().await;
+    assert_eq!(expired.closed().await, 4401);
+    valid.reaches(&valid).await;
+}

@@ -12,8 +12,8 @@ const CROWD: usize = 150;
 
 /// Nothing times out during a test.
 async fn start(settings: Settings<'_>) -> Gateway {
-    let patient = [("PRESENCE_HANDSHAKE", "10m"), ("PRESENCE_TIMEOUT", "10m")];
-    limited_gateway(&[format!("--nofile={OPEN_FILES}")], &[&patient, settings].concat()).await
+    let long_timeouts = [("PRESENCE_HANDSHAKE", "10m"), ("PRESENCE_TIMEOUT", "10m")];
+    limited_gateway(&[format!("--nofile={OPEN_FILES}")], &[&long_timeouts, settings].concat()).await
 }
 
 async fn serves_newcomers(gateway: &Gateway) {
@@ -61,7 +61,7 @@ async fn silent_sockets_take_no_place_of_a_member() {
 
 #[tokio::test]
 async fn downloads_that_are_never_read_give_way() {
-    let _turn = one_load_at_a_time().await;
+    let _load_guard = one_load_at_a_time().await;
     let gateway = start(&[]).await;
     let _stalled = join_all((0..100).map(|_| stalled_download(&gateway))).await;
     serves_newcomers(&gateway).await;

@@ -37,7 +37,7 @@ async fn a_gateway_is_killed() {
     let asha = resume(second, asha).await;
 
     assert_eq!(ben.sees_leave(&chen.id()).await, "expired");
-    assert!(fault.note("left") > scaled(DEFAULT_LEASE) / 2);
+    assert!(fault.record("left") > scaled(DEFAULT_LEASE) / 2);
     watchers[1].counts("doc", 2).await;
     assert_eq!(count(second).await, 2);
 
@@ -55,16 +55,16 @@ async fn a_gateway_is_paused_for_two_leases() {
     let fault = Stopwatch::start("the pause");
     let resumed = resume(second, asha).await;
     assert_eq!(ben.sees_leave(&chen.id()).await, "expired");
-    fault.note("left");
+    fault.record("left");
     fault.until(DEFAULT_LEASE * 2).await;
 
     first.signal(Signal::SIGCONT);
     let end = Stopwatch::start("it ran again");
     assert_eq!(asha.closed().await, 4409);
     ben.sees(&chen.id(), json!({"status": "active"})).await;
-    end.note("joined again");
+    end.record("joined again");
     eventually_eq("REST's count", 3, async || count(first).await).await;
-    end.note("REST answers");
+    end.record("REST answers");
 
     resumed.set(json!({"activity": "typing"}));
     chen.sees(&asha.id(), json!({"status": "active", "activity": "typing"})).await;
@@ -88,21 +88,21 @@ async fn a_gateway_alone_is_cut_off_from_redis() {
     link.cut();
     let fault = Stopwatch::start("the cut");
     asha.until("degraded", |view| view.degraded).await;
-    fault.note("degraded");
+    fault.record("degraded");
     gateways[0].api().get(&audience.path()).await.problem(503);
     for member in [asha, chen] {
         assert_eq!(ben.sees_leave(&member.id()).await, "expired");
     }
-    fault.note("left");
+    fault.record("left");
     watchers[1].counts("doc", 1).await;
     assert_eq!(count(&gateways[1]).await, 1);
 
     link.mend();
     let end = Stopwatch::start("the mend");
     audience.updates_cross().await;
-    end.note("joined again");
+    end.record("joined again");
     audience.all_agree().await;
-    end.note("REST answers");
+    end.record("REST answers");
     assert!(!asha.view().degraded);
     assert_eq!((leavers(ben).len(), leavers(asha).len()), (2, 0));
 }
@@ -116,10 +116,10 @@ async fn all_gateways_are_killed_and_one_starts_at_once() {
     let fault = Stopwatch::start("the kill");
     let new = gateway(&redis.url()).await;
     let asha = resume(&new, &audience.asha).await;
-    fault.note("resumed");
+    fault.record("resumed");
 
     asha.until("the others to leave", |view| view.users() == ["asha"]).await;
-    fault.note("left");
+    fault.record("left");
     assert!(asha.all("left").iter().all(|left| left["reason"] == "expired"));
     assert_eq!(count(&new).await, 1);
 }
@@ -133,7 +133,7 @@ async fn all_gateways_are_killed_and_one_that_starts_a_lease_later_shows_no_ghos
     sleep(scaled(DEFAULT_LEASE)).await;
     let start = Stopwatch::start("the start");
     let new = gateway(&redis.url()).await;
-    start.note("ready");
+    start.record("ready");
 
     assert_eq!(count(&new).await, 0);
     assert_eq!(new.join("doc", "eve").await.view().users(), ["eve"]);

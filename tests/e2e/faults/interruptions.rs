@@ -22,7 +22,7 @@ async fn a_gateway_is_back_about_as_soon_as_redis_is() {
     ben.until("the end of degraded", |view| !view.degraded).await;
     eventually_eq("REST's count", 2, async || flaky.api().get("/v1/rooms/doc/viewers").await.json["count"].take())
         .await;
-    let absence = end.note("back");
+    let absence = end.record("back");
     assert!(absence < ms(4000), "back after {absence:?}, as if it had waited for its next renewal");
     assert_eq!([asha.all("left"), ben.all("left")].concat(), [] as [Value; 0]);
 }
@@ -79,4 +79,28 @@ async fn what_was_cleared_during_an_outage_is_in_no_snapshot_and_resting_cursors
         member.sees(&asha.id(), new.clone()).await;
         member.sees(&resting.id(), json!({"cursor": [7.5, 7.5]})).await;
     }
+}
+
+/// The copy holds the reader's latest renewal, so its lease shows no rollback.
+#[tokio::test]
+async fn a_failover_that_loses_less_than_a_renewal_gives_no_low_count() {
+    let (mut primary, replica) = (redis_in_use().await, Node::start("").await);
+    let name = Alias::to(primary.port()).await;
+    let (reader, other) = (gateway_with(&name.url(), &[LONG_LEASE]).await, gateway_with(&primary.url(), &[]).await);
+    let _asha = reader.join("doc", "asha").await;
+    primary.run(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]).await;
+    replica.run(&["REPLICAOF", "127.0.0.1", &primary.port().to_string()]).await;
+    replica.until(&["INFO", "replication"], "master_link_status:up").await;
+    replica.run(&["REPLICAOF", "NO", "ONE"]).await;
+
+    let _ben = other.join("doc", "ben").await;
+    name.repoint(replica.port());
+    primary.kill();
+    let backend = reader.api();
+    eventually("the gateway to say that it is recovering", async || {
+        let reply = backend.get("/v1/rooms/doc/viewers").await;
+        assert!(reply.status == 503 || reply.json["count"] == 2, "{}", reply.text);
+        reply.text.contains("recovering")
+    })
+    .await;
 }

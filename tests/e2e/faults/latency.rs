@@ -81,7 +81,7 @@ async fn members_resume_unseen_while_guests_load_thousands_of_rooms() {
 }
 
 async fn members_resume_unseen_beside(watchers: fn(usize) -> Value) {
-    let _turn = one_load_at_a_time().await;
+    let _load_guard = one_load_at_a_time().await;
     let Sites { near, far, .. } = &Sites::start(&[LEASE]).await;
     let rooms: Vec<_> = (0..10).map(|n| format!("doc:{n}")).collect();
     let pairs = join_all(rooms.iter().map(async |room| (near.join(room, "asha").await, near.join(room, "ben").await)));
@@ -98,7 +98,7 @@ async fn members_resume_unseen_beside(watchers: fn(usize) -> Value) {
     let resumes = join_all(rooms.iter().zip(&pairs).map(resume));
     let polls = async {
         let (backend, start) = (far.api(), Instant::now());
-        while desk.loaded() < WATCHERS * ROOMS_EACH && start.elapsed() < PATIENCE {
+        while desk.loaded() < WATCHERS * ROOMS_EACH && start.elapsed() < WAIT_TIMEOUT {
             let reply = backend.post("/v1/viewers/query", json!({"rooms": rooms})).await;
             let is_right = |room| pluck(&reply.json["rooms"][room]["viewers"], "connections") == [1, 1];
             assert!(reply.status == 503 || rooms.iter().all(is_right), "{}", reply.text);
@@ -116,7 +116,7 @@ async fn members_resume_unseen_beside(watchers: fn(usize) -> Value) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn rest_counts_a_newcomer_while_watchers_load_thousands_of_rooms() {
-    let _turn = one_load_at_a_time().await;
+    let _load_guard = one_load_at_a_time().await;
     let Sites { far, .. } = &Sites::start(&[LEASE]).await;
     let _desk = HelpDesk::open(far, many_users).await;
 
@@ -140,7 +140,7 @@ async fn a_watch_of_one_room_overtakes_the_guests_thousands() {
 }
 
 async fn a_watch_of_one_room_overtakes(watchers: fn(usize) -> Value) {
-    let _turn = one_load_at_a_time().await;
+    let _load_guard = one_load_at_a_time().await;
     let Sites { far, .. } = &Sites::start(&[]).await;
     let desk = HelpDesk::open(far, watchers).await;
 
@@ -152,11 +152,11 @@ async fn a_watch_of_one_room_overtakes(watchers: fn(usize) -> Value) {
 }
 
 /// With these, a stall of a second or two is no outage.
-const PATIENT: [(&str, &str); 2] = [LONG_LEASE, ("PRESENCE_REDIS_TIMEOUT", "20s")];
+const LONG_TIMEOUTS: [(&str, &str); 2] = [LONG_LEASE, ("PRESENCE_REDIS_TIMEOUT", "20s")];
 
 #[tokio::test]
 async fn a_joiner_who_is_not_stored_in_time_is_degraded_until_they_are() {
-    let Sites { near, far, link, .. } = &Sites::start(&PATIENT).await;
+    let Sites { near, far, link, .. } = &Sites::start(&LONG_TIMEOUTS).await;
     let _keeps_it_open = far.join("open", "chen").await;
 
     for room in ["open", "unopened"] {
@@ -175,7 +175,7 @@ async fn a_joiner_who_is_not_stored_in_time_is_degraded_until_they_are() {
 
 #[tokio::test]
 async fn rest_never_answers_without_a_joiner_who_is_not_stored_yet() {
-    let Sites { far, link, .. } = &Sites::start(&PATIENT).await;
+    let Sites { far, link, .. } = &Sites::start(&LONG_TIMEOUTS).await;
     let backend = far.api();
     link.stall();
     let _ben = far.join("doc", "ben").await;
@@ -201,7 +201,7 @@ async fn rest_never_answers_without_a_joiner_who_is_not_stored_yet() {
 
 #[tokio::test]
 async fn a_resume_that_overtakes_the_news_of_its_entry_keeps_it() {
-    let Sites { near, far, link, .. } = &Sites::start(&PATIENT).await;
+    let Sites { near, far, link, .. } = &Sites::start(&LONG_TIMEOUTS).await;
     let _keeps_it_open = far.join("doc", "asha").await;
     link.stall();
     let ben = near.join("doc", "ben").await;

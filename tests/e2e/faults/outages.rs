@@ -44,7 +44,7 @@ async fn those_who_come_and_go_during_an_outage_are_seen_to_once_it_ends() {
     for member in [&audience.asha, &audience.ben, &eve] {
         member.until("the new roster", |view| view.users() == ["asha", "ben", "eve"]).await;
     }
-    end.note("rosters agree");
+    end.record("rosters agree");
     assert_eq!((audience.ben.all("left").len(), audience.asha.all("left").len()), (1, 1));
 }
 
@@ -117,17 +117,17 @@ async fn redis_not_up_yet_when_the_gateways_start() {
     for member in [&asha, &ben] {
         member.until("each other", |view| !view.degraded && view.users() == ["asha", "ben"]).await;
     }
-    end.note("updates cross");
+    end.record("updates cross");
     for gateway in &gateways {
         gateway.ready().await;
         assert_eq!(gateway.metric("presence_redis_up").await, 1.0);
     }
-    end.note("ready");
+    end.record("ready");
     eventually_eq("REST's count", 2, async || {
         gateways[0].api().get("/v1/rooms/doc/viewers").await.json["count"].take()
     })
     .await;
-    end.note("REST answers");
+    end.record("REST answers");
 }
 
 #[tokio::test]

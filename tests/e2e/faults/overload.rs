@@ -32,7 +32,7 @@ async fn stall(gateway: &Gateway, enough: impl AsyncFn() -> bool) -> (Client, Ve
         if enough().await {
             break;
         }
-        assert!(start.elapsed() < PATIENCE, "the gateway never gave up on the reader");
+        assert!(start.elapsed() < WAIT_TIMEOUT, "the gateway never gave up on the reader");
     }
     assert!(others.iter().all(|member| member.all("snapshot").len() == 1 && member.view().closed.is_none()));
     (reader, others)
@@ -40,7 +40,7 @@ async fn stall(gateway: &Gateway, enough: impl AsyncFn() -> bool) -> (Client, Ve
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_reader_that_stalls_for_a_while_gets_a_fresh_snapshot() {
-    let _turn = one_load_at_a_time().await;
+    let _load_guard = one_load_at_a_time().await;
     let siege = Siege::start(&[("PRESENCE_TIMEOUT", "60s")]).await;
     let dropped_frames = async || siege.gateway.metric("presence_dropped_frames_total").await > 10.0;
     let (reader, others) = stall(&siege.gateway, dropped_frames).await;
@@ -55,7 +55,7 @@ async fn a_reader_that_stalls_for_a_while_gets_a_fresh_snapshot() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_reader_that_stalls_for_good_is_closed_with_1013() {
-    let _turn = one_load_at_a_time().await;
+    let _load_guard = one_load_at_a_time().await;
     let siege = Siege::start(&[("PRESENCE_HEARTBEAT", "1s"), ("PRESENCE_TIMEOUT", "4s")]).await;
     let closed = async || siege.gateway.metric(r#"presence_closes_total{code="1013"}"#).await == 1.0;
     let (reader, others) = stall(&siege.gateway, closed).await;
@@ -69,7 +69,7 @@ async fn a_reader_that_stalls_for_good_is_closed_with_1013() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn senders_that_flood_are_closed_with_4429() {
-    let _turn = one_load_at_a_time().await;
+    let _load_guard = one_load_at_a_time().await;
     let siege = Siege::start(&[]).await;
     let floods = [
         json!({"t": "p", "c": [1, 2], "data": "x".repeat(1000)}),
@@ -89,7 +89,7 @@ async fn senders_that_flood_are_closed_with_4429() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn sockets_that_never_finish_their_headers_or_never_join_are_closed() {
-    let _turn = one_load_at_a_time().await;
+    let _load_guard = one_load_at_a_time().await;
     let siege = Siege::start(&[("PRESENCE_HANDSHAKE", "2s")]).await;
     let address = siege.gateway.address;
 
@@ -106,7 +106,7 @@ async fn sockets_that_never_finish_their_headers_or_never_join_are_closed() {
     let mutes = join_all(["/v1/rooms/doc/ws", "/v1/watch"].repeat(100).into_iter().map(async |path| {
         assert_eq!(Client::connect(address, path).await.closed().await, 4408);
     }));
-    timeout(PATIENCE, async { tokio::join!(dawdlers, mutes) }).await.expect("every socket is closed");
+    timeout(WAIT_TIMEOUT, async { tokio::join!(dawdlers, mutes) }).await.expect("every socket is closed");
 
     eventually_eq("the calm room's sockets alone", 2.0, async || siege.gateway.metric("presence_connections").await)
         .await;
@@ -169,13 +169,13 @@ async fn a_gateway_with_no_file_descriptors_left_serves_on_and_says_why() {
     })
     .await;
     gateway.join("doc", "asha").await;
-    end.note("joined");
+    end.record("joined");
     siege.lift().await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_thousand_join_at_once_while_rest_is_polled() {
-    let _turn = one_load_at_a_time().await;
+    let _load_guard = one_load_at_a_time().await;
     let redis = Node::start("").await;
     let url = redis.url();
     let settings = [("PRESENCE_REDIS_URL", url.as_str())];
@@ -197,7 +197,7 @@ async fn a_thousand_join_at_once_while_rest_is_polled() {
         }
     };
     let members = tokio::select! { members = joins => members, never = polls => never };
-    storm.note("all have a snapshot");
+    storm.record("all have a snapshot");
 
     for member in &members {
         member.until("a count of 100", |view| view.summary.as_ref().is_some_and(|all| all["count"] == 100)).await;
@@ -207,6 +207,6 @@ async fn a_thousand_join_at_once_while_rest_is_polled() {
             assert_eq!(gateway.api().viewers(room).await["count"], 100);
         }
     }
-    storm.note("all counts are exact");
+    storm.record("all counts are exact");
     siege.lift().await;
 }

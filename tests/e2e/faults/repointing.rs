@@ -18,7 +18,7 @@ async fn gateways_move_on_after(commands: &[&[&str]]) {
         new.call::<u64>(&["HLEN", "presence:{0}:gateways"]).await
     })
     .await;
-    assert!(fault.note("moved") < scaled(DEFAULT_LEASE));
+    assert!(fault.record("moved") < scaled(DEFAULT_LEASE));
     audience.updates_cross().await;
     audience.all_agree().await;
     audience.saw_no_flicker();

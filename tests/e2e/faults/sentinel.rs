@@ -53,6 +53,6 @@ async fn the_primary_is_failed_over_on_purpose() {
 
 async fn follows(sentinel: &Sentinel, audience: &Audience, fault: &Stopwatch) {
     sentinel.promoted().await;
-    fault.note("promoted");
+    fault.record("promoted");
     audience.recovers(&Stopwatch::start("the promotion")).await;
 }

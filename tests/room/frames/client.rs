@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use presenced::hub::Outlet;
-use presenced::protocol::Close;
+use presenced::room::Detachment;
 use presenced::room::MemberKey;
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ use crate::common::View;
 pub struct Wire {
     frames: Vec<(Instant, String)>,
     pub blocked: bool,
-    pub closed: Option<Close>,
+    pub closed: Option<Detachment>,
 }
 
 #[derive(Default)]
@@ -33,8 +33,8 @@ impl Outlet for Socket {
         self.0.lock().blocked
     }
 
-    fn close(&self, code: Close, _why: &str) {
-        assert_eq!(self.0.lock().closed.replace(code), None, "closed twice");
+    fn close(&self, cause: Detachment) {
+        assert_eq!(self.0.lock().closed.replace(cause), None, "closed twice");
     }
 }
 
@@ -46,7 +46,7 @@ pub struct Client {
     pub view: View,
     pub crowd: Watch,
     /// The numbers of the events that it must get.
-    pub owed: BTreeSet<u64>,
+    pub expected_events: BTreeSet<u64>,
     /// The number of the last event from each gateway.
     last_events: [u64; 2],
     last_frame: Option<Instant>,
@@ -54,8 +54,8 @@ pub struct Client {
 
 impl Client {
     pub fn new(person: usize, gateway: usize, member: MemberKey, socket: Arc<Socket>) -> Self {
-        let (view, crowd, owed) = Default::default();
-        Self { person, gateway, member, socket, view, crowd, owed, last_events: [0; 2], last_frame: None }
+        let (view, crowd, expected_events) = Default::default();
+        Self { person, gateway, member, socket, view, crowd, expected_events, last_events: [0; 2], last_frame: None }
     }
 
     pub fn is_reading(&self) -> bool {
@@ -100,7 +100,7 @@ impl Client {
                 assert_ne!(sender as usize, self.person, "its own event came back");
                 let last = std::mem::replace(&mut self.last_events[gateway as usize], number);
                 assert!(last < number, "event {number} came after {last}");
-                self.owed.remove(&number);
+                self.expected_events.remove(&number);
             }
             _ => {}
         }
@@ -114,7 +114,7 @@ impl Client {
     /// All that it holds of the persons who are `certain` is true, and outside a crowd it holds them all.
     pub fn check_view(&self, people: &[Person], certain: impl Fn(&Person) -> bool) {
         assert!(!self.view.id.is_empty(), "person {} has no snapshot", self.person);
-        assert_eq!(self.owed, BTreeSet::new(), "person {} lacks events", self.person);
+        assert_eq!(self.expected_events, BTreeSet::new(), "person {} lacks events", self.person);
         for (id, held) in &self.view.peers {
             let person = &people[index_of(held)];
             if !certain(person) {
@@ -125,7 +125,8 @@ impl Client {
             if index_of(held) == self.person {
                 // Its own cursor need not be sent back.
                 let [mut held, mut own] = [held.clone(), person.entry.clone()];
-                (held["cursor"], own["cursor"]) = (Value::Null, Value::Null);
+                held["cursor"] = Value::Null;
+                own["cursor"] = Value::Null;
                 assert_eq!(held, own, "as it sees itself");
             } else {
                 assert_eq!(*held, person.entry, "as person {} sees it", self.person);

@@ -38,7 +38,7 @@ impl Gateway {
         let (inbox, day) = (Arc::new(Mutex::new(Vec::new())), Duration::from_secs(86_400));
         let heard = inbox.clone();
         let listener = Arc::new(move |message| heard.lock().push(message));
-        let tenant = StoreConfig {
+        let config = StoreConfig {
             lease: lease.clone(),
             ttl: day,
             recovery: day,
@@ -46,12 +46,12 @@ impl Gateway {
             tombstone: day,
             listener,
         };
-        let store = memory.connect(tenant);
+        let store = memory.connect(config);
         at_once(store.renew(HOME, 1, &GatewayInfo::default()));
         for channel in [Channel::Roster, Channel::Motion] {
             at_once(store.subscribe(&id, channel));
         }
-        let outlets = Outlets::new(settings.heartbeat);
+        let outlets = Outlets::new(Duration::from_secs(4));
         let room = Room::new(settings, lease.clone(), number);
         Self { room, outlets, flushed_at: None, id, lease, store, inbox, batches: 0 }
     }

@@ -17,7 +17,7 @@ use ops::{Op, ops};
 use world::{Shape, World};
 
 pub const SMALL: Shape = Shape { gateways: 1, above: [1000, 2000], places: 0 };
-/// Steps this low are crossed many times in one short run.
+/// Tiers this low are crossed many times in one short run.
 const RESTLESS: Shape = Shape { gateways: 1, above: [5, 10], places: 2 };
 const CROWD: Shape = Shape { gateways: 1, above: [1, 12], places: 3 };
 const DEFAULT: Shape = Shape { gateways: 2, above: [50, 200], places: 20 };

@@ -74,7 +74,8 @@ impl Person {
     }
 
     pub fn reauthorize(&mut self, role: Role, name: &str, moment: (usize, Instant)) {
-        (self.entry["role"], self.entry["name"]) = (json!(role), json!(name));
+        self.entry["role"] = json!(role);
+        self.entry["name"] = json!(name);
         self.set(|_, old| old.clone(), moment);
     }
 

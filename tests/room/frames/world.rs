@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use presenced::hub::Outlet;
 use presenced::model::{LeaseTiming, RosterWrite};
-use presenced::protocol::{Close, Message, Profile, Reason, Role};
+use presenced::protocol::{Message, Profile, Reason, Role};
 use presenced::quota::{Limits, Quota};
-use presenced::room::{Arrival, Departure, Room, Settings, Steps, Time};
+use presenced::room::{Arrival, Departure, Detachment, Room, Settings, Tiers, Time};
 use presenced::store::memory::Memory;
 use serde_json::{Value, json};
 
@@ -30,13 +30,12 @@ pub struct Shape {
 impl Shape {
     pub fn settings(self) -> Arc<Settings> {
         Arc::new(Settings {
-            steps: Steps { ticks: TICKS.map(ms), above: self.above },
+            tiers: Tiers { ticks: TICKS.map(ms), above: self.above },
             sample: self.places,
             sample_hold: HOLD,
             sample_age: AGE,
             max_entry_bytes: 4096,
             max_tick_event_bytes: 16_384,
-            heartbeat: ms(4000),
             grace: GRACE,
             lease: LeaseTiming::new(ms(10_000)),
             shared: true,
@@ -142,7 +141,7 @@ impl World {
             Op::Block(who) => {
                 let (client, ..) = self.pick(who, |_, _| true)?;
                 client.socket.0.lock().blocked = true;
-                client.owed.clear();
+                client.expected_events.clear();
             }
             Op::Unblock(who) => {
                 let (client, room, _) = self.pick(who, |client, _| client.socket.is_blocked())?;
@@ -208,7 +207,8 @@ impl World {
             self.people.push(Person { entry, gateway, id, resume, grace_ends, left, expired, last_active });
         }
         let person = &mut self.people[index];
-        (person.gateway, person.grace_ends) = (gateway, None);
+        person.gateway = gateway;
+        person.grace_ends = None;
         person.replace(&fields, last_active);
 
         let Message::Join(join) = parse("join", fields) else { unreachable!() };
@@ -220,7 +220,7 @@ impl World {
         self.gateways[gateway].outlets.insert(member, socket.clone());
         if resumed.is_some() {
             self.exchange();
-            self.hang_up(index, Some(Close::ResumedElsewhere), None);
+            self.hang_up(index, Some(Detachment::Resumed), None);
         }
         self.clients.push(Client::new(index, gateway, member, socket));
     }
@@ -248,7 +248,7 @@ impl World {
         assert_eq!(relayed, person.role() >= Role::Editor);
         for other in self.clients.iter_mut().filter(|other| relayed && other.person != sender && other.is_reading()) {
             if other.gateway == gateway || link == Link::Up {
-                other.owed.insert(number);
+                other.expected_events.insert(number);
             }
         }
         Some(())
@@ -262,7 +262,7 @@ impl World {
         for index in 0..self.people.len() {
             if self.people[index].entry["userId"] == user {
                 self.people[index].left.get_or_insert("kicked");
-                self.hang_up(index, Some(Close::Forbidden), Some(Reason::Kicked));
+                self.hang_up(index, Some(Detachment::Kicked), Some(Reason::Kicked));
             }
         }
         Some(())
@@ -289,10 +289,10 @@ impl World {
         Some(())
     }
 
-    /// Ends a person's socket, if they have one, which the room must have closed with `code`.
-    fn hang_up(&mut self, person: usize, code: Option<Close>, reason: Option<Reason>) {
+    /// Ends a person's socket, if they have one, which the room must have closed for `cause`.
+    fn hang_up(&mut self, person: usize, cause: Option<Detachment>, reason: Option<Reason>) {
         for client in self.clients.extract_if(.., |client| client.person == person) {
-            assert_eq!(client.socket.0.lock().closed, code);
+            assert_eq!(client.socket.0.lock().closed, cause);
             let departure = reason.map(Departure::Now).unwrap_or_else(|| {
                 let claim = Quota::new(Limits { total: 1, guests: 1, user: 1 }).claim(&"u".parse().unwrap()).unwrap();
                 Departure::AfterGrace { grace: GRACE, reason: Reason::Timeout, claim }
@@ -355,8 +355,8 @@ impl World {
         let unwritten = self.gateways.len() > 1 && self.gateways.iter().any(|it| it.room.write_due().is_some());
         let (informed, now) = (self.link == Link::Up && !unwritten, self.now);
         let Gateway { room, outlets, flushed_at, .. } = &mut self.gateways[at];
-        let (step, due) = (room.step(), room.frame_due());
-        let latest = flushed_at.map_or(now, |last| now.max(last + ms(TICKS[step])));
+        let (tier, due) = (room.tier(), room.frame_due());
+        let latest = flushed_at.map_or(now, |last| now.max(last + ms(TICKS[tier])));
         assert!(due.is_none_or(|due| due <= latest), "a frame waits for longer than a tick");
         let flushed = due.is_some_and(|due| due <= now);
         if flushed {
@@ -365,8 +365,8 @@ impl World {
         }
         if flushed && informed {
             let size = size(&self.people);
-            let passes = |edge: usize| size * 5 > self.shape.above[edge] * if edge < step { 4 } else { 5 };
-            assert_eq!(room.step(), usize::from(passes(0)) + usize::from(passes(1)), "{size} after step {step}");
+            let passes = |edge: usize| size * 5 > self.shape.above[edge] * if edge < tier { 4 } else { 5 };
+            assert_eq!(room.tier(), usize::from(passes(0)) + usize::from(passes(1)), "{size} after tier {tier}");
         }
 
         let mut clients: Vec<_> = self.clients.iter_mut().filter(|client| client.gateway == at).collect();
@@ -378,8 +378,8 @@ impl World {
             let (reading, told_all) = (!client.socket.is_blocked(), flushed || due.is_none());
             if reading && told_all && (informed || self.link == Link::Down) {
                 client.check_view(&self.people, |person| informed || person.gateway == at);
-                assert_eq!((client.view.tick, client.view.degraded), (TICKS[room.step()], !informed));
-                assert_eq!(client.view.summary.is_some(), room.step() > 0);
+                assert_eq!((client.view.tick, client.view.degraded), (TICKS[room.tier()], !informed));
+                assert_eq!(client.view.summary.is_some(), room.tier() > 0);
             }
             match &crowd {
                 Some(crowd) if reading && client.view.summary.is_some() => {

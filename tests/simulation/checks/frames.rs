@@ -7,7 +7,7 @@ use crate::{
     people::{Socket, motion_of},
     truth::{Life, Truth},
 };
-use presenced::protocol::{Close, Reason};
+use presenced::{protocol::Reason, room::Detachment};
 use serde_json::Value;
 use std::sync::Arc;
 use tokio::time::Instant;
@@ -91,12 +91,11 @@ fn may_leave(truth: &Truth, life: &Life, reason: &str) -> bool {
 }
 
 /// The room may close a socket only for a kick, or for a later resume.
-pub fn close(truth: &Truth, socket: &Socket, code: Close) {
+pub fn close(truth: &Truth, socket: &Socket, cause: Detachment) {
     let life = truth.entries.values().find(|life| life.iter().any(|other| std::ptr::eq(&**other, socket)));
-    let justified = match code {
-        Close::Forbidden => truth.was_kicked(life.map_or(socket, |life| &life[0])),
-        Close::ResumedElsewhere => life.is_some_and(|life| !std::ptr::eq(&**life.last().unwrap(), socket)),
-        _ => false,
+    let justified = match cause {
+        Detachment::Kicked => truth.was_kicked(life.map_or(socket, |life| &life[0])),
+        Detachment::Resumed => life.is_some_and(|life| !std::ptr::eq(&**life.last().unwrap(), socket)),
     };
-    assert!(justified, "{} was closed with {code:?} for nothing", socket.id());
+    assert!(justified, "{} was closed as {cause:?} for nothing", socket.id());
 }

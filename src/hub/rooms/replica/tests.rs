@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
     model::{Entry, RosterOp},
-    room::{Settings, Steps},
+    room::{Settings, Tiers},
 };
 
 const TIMING: LeaseTiming = LeaseTiming::new(Duration::from_secs(10));
@@ -23,13 +23,12 @@ impl Watched {
     fn new() -> Self {
         let second = Duration::from_secs(1);
         let settings = Settings {
-            steps: Steps { ticks: [second; 3], above: [50, 200] },
+            tiers: Tiers { ticks: [second; 3], above: [50, 200] },
             sample: 20,
             sample_hold: second,
             sample_age: second,
             max_entry_bytes: 4096,
             max_tick_event_bytes: 4096,
-            heartbeat: second,
             grace: second,
             lease: TIMING,
             tombstone: second * 60,

@@ -70,7 +70,7 @@ impl Audience {
             let tells = |(at, frame): &(Instant, String)| *at > since && frame.contains(r#""on":true"#);
             socket.until("degraded", |view| view.degraded || view.frames.iter().any(tells)).await;
         }
-        assert!(fault.note("degraded") < NOTICED_WITHIN);
+        assert!(fault.record("degraded") < NOTICED_WITHIN);
     }
 
     /// While the outage lasts, sockets know of it and REST refuses, but people on one gateway still see each other.
@@ -85,13 +85,13 @@ impl Audience {
     /// With no reconnect, everything works again, and nobody ever saw anyone leave.
     pub async fn recovers(&self, end: &Stopwatch) {
         self.updates_cross().await;
-        end.note("updates cross");
+        end.record("updates cross");
         for socket in self.sockets() {
             socket.until("the end of degraded", |view| !view.degraded).await;
         }
-        assert!(end.note("not degraded") < ENDED_WITHIN);
+        assert!(end.record("not degraded") < ENDED_WITHIN);
         self.all_agree().await;
-        end.note("REST answers");
+        end.record("REST answers");
 
         // An entry that was not written back would be swept about now.
         end.until(DEFAULT_LEASE * 3 / 2).await;

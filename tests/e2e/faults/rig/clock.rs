@@ -3,7 +3,6 @@
 use std::process::Command;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::gateway_with;
 use crate::common::*;
 
 /// Seconds since 1970 on the true clock, which is also Redis's.
@@ -22,6 +21,13 @@ fn seconds(time: SystemTime) -> f64 {
 
 /// A ready gateway whose clock is `skew` seconds ahead, or behind if that is negative.
 pub async fn skewed_gateway(url: &str, skew: i32) -> Gateway {
+    let gateway = skewed_listening(url, skew).await;
+    gateway.ready().await;
+    gateway
+}
+
+/// The same, which need not be ready.
+pub async fn skewed_listening(url: &str, skew: i32) -> Gateway {
     // The `faketime` program would stand between the test and the gateway's process, so it only names its library.
     let mut ask = Command::new("faketime");
     ask.args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]);
@@ -29,7 +35,8 @@ pub async fn skewed_gateway(url: &str, skew: i32) -> Gateway {
     let settings = [("LD_PRELOAD", library.trim()), ("FAKETIME", &offset), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")];
 
     let before = true_time();
-    let gateway = gateway_with(url, &settings).await;
+    let gateway =
+        Gateway::listening(presenced(&["serve"], &[&[("PRESENCE_REDIS_URL", url)], &settings[..]].concat())).await;
     let logged = time_of(&gateway.logs()[0]["timestamp"]);
     assert!((before..true_time()).contains(&(logged - f64::from(skew))), "the gateway's clock is not {offset} s off");
     gateway

@@ -6,16 +6,16 @@ use crate::common::*;
 /// So long that renewals are rare, and nothing that a test does in a few seconds passes for a dead gateway.
 pub const LONG_LEASE: (&str, &str) = ("PRESENCE_LEASE", "60s");
 
-const HEAD_START: &str = "presence:{0}:unsettled";
+const RECOVERY_KEY: &str = "presence:{0}:unsettled";
 
 /// The first gateway on an empty Redis gives others 0.3 leases to return. This Redis has had its first gateway, whose
 /// lease still runs, and that wait is over.
 pub async fn redis_in_use() -> Node {
     let redis = Node::start("").await;
     let first = Gateway::listening(presenced(&["serve"], &[("PRESENCE_REDIS_URL", &redis.url()), LONG_LEASE])).await;
-    eventually("the first gateway's lease", async || redis.call(&["EXISTS", HEAD_START]).await).await;
+    eventually("the first gateway's lease", async || redis.call(&["EXISTS", RECOVERY_KEY]).await).await;
     first.kill();
-    redis.run(&["DEL", HEAD_START]).await;
+    redis.run(&["DEL", RECOVERY_KEY]).await;
     redis
 }
 

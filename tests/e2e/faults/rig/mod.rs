@@ -15,7 +15,7 @@ mod timing;
 pub use alias::Alias;
 pub use audience::Audience;
 pub use authority::{Authority, Certificate};
-pub use clock::{skewed_gateway, time_of, true_time};
+pub use clock::{skewed_gateway, skewed_listening, time_of, true_time};
 pub use cluster::Cluster;
 pub use in_use::{LONG_LEASE, gateway_with, redis_in_use};
 pub use link::Link;

@@ -15,8 +15,8 @@ const GROWTH_KIB: u64 = 64 * 1024;
 
 /// Tests that keep the processors busy take turns, or each would measure the other.
 pub async fn one_load_at_a_time() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::const_new(());
-    TURN.lock().await
+    static LOAD: Mutex<()> = Mutex::const_new(());
+    LOAD.lock().await
 }
 
 /// A field of the process's `/proc` status, such as `VmRSS`.

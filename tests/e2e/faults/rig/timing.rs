@@ -47,7 +47,7 @@ impl Stopwatch {
         Self { since, start: Instant::now() }
     }
 
-    pub fn note(&self, what: &str) -> Duration {
+    pub fn record(&self, what: &str) -> Duration {
         let (elapsed, thread) = (self.start.elapsed(), std::thread::current());
         println!("{}: {what} {:.1} s after {}", thread.name().unwrap_or_default(), elapsed.as_secs_f32(), self.since);
         elapsed

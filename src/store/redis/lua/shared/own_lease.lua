@@ -3,9 +3,10 @@
 
 local own_lease = next_key()
 local ttl = tonumber(next_arg())
--- A lease with less time left than this is overdue.
+-- A lease with less time left than this has lapsed.
 local least_left = tonumber(next_arg())
--- The sequence number of the last renewal that the gateway saw succeed. A lower one in Redis shows a rollback.
+-- The sequence number of the last renewal that the gateway saw succeed. A lower one in Redis shows a rollback. The
+-- gateway passes a huge one when it suspects a rollback for other reasons (rollback.rs).
 local acknowledged = tonumber(next_arg())
 
 -- For how many ms the gateway is still recovering, or nil if its lease has lapsed.

@@ -4,7 +4,7 @@ local motion_requester = next_arg()
 
 local LAPSED = 'RECOVERING the lease has lapsed'
 
--- Puts need a sound lease: an entry on one that has lapsed would be swept again, or never.
+-- Puts are refused while the lease has lapsed: their entries would be swept again, or never.
 local function has_puts()
   return parse_entry(ARGV[#ARGV]) ~= nil
 end

@@ -1,4 +1,4 @@
-//! Limits how many rooms are loaded from a partition at once, and decides whose go first.
+//! Limits how many of a partition's rooms are repaired at once, and decides whose go first.
 //!
 //! Without a limit, the calls of a reconnection would all time out in the store's queue. Without an order, one
 //! client's long list would hold up everybody else.
@@ -16,19 +16,19 @@ pub enum Priority {
     Watchers { rank: usize },
 }
 
-pub struct LoadQueues {
+pub struct RepairQueues {
     members: Arc<Queue>,
     watchers: Arc<Queue>,
 }
 
-impl LoadQueues {
-    /// Each of the two queues lets `concurrent` loads run at once.
+impl RepairQueues {
+    /// Each of the two queues lets `concurrent` repairs run at once.
     pub fn new(concurrent: usize) -> Self {
         Self { members: Queue::new(concurrent), watchers: Queue::new(concurrent) }
     }
 
     /// Dropping the future gives up its place.
-    pub fn acquire(&self, priority: Priority) -> impl Future<Output = LoadPermit> + use<> {
+    pub fn acquire(&self, priority: Priority) -> impl Future<Output = RepairPermit> + use<> {
         match priority {
             Priority::Members { rank } => self.members.clone().acquire(rank),
             Priority::Watchers { rank } => self.watchers.clone().acquire(rank),
@@ -45,24 +45,24 @@ struct QueueState {
     free: usize,
     arrivals: u64,
     /// At most one for each open room.
-    waiting: BTreeMap<Position, oneshot::Sender<LoadPermit>>,
+    waiting: BTreeMap<Position, oneshot::Sender<RepairPermit>>,
 }
 
-/// The right to one load. Dropping it passes it to the first in the queue.
-pub struct LoadPermit(Arc<Queue>);
+/// The right to one repair. Dropping it passes it to the first in the queue.
+pub struct RepairPermit(Arc<Queue>);
 
 impl Queue {
     fn new(permits: usize) -> Arc<Self> {
         Arc::new(Self(Mutex::new(QueueState { free: permits, arrivals: 0, waiting: BTreeMap::new() })))
     }
 
-    async fn acquire(self: Arc<Self>, rank: usize) -> LoadPermit {
+    async fn acquire(self: Arc<Self>, rank: usize) -> RepairPermit {
         let (sender, receiver) = oneshot::channel();
         let _waiting = {
             let mut state = self.0.lock();
             if state.free > 0 {
                 state.free -= 1;
-                return LoadPermit(self.clone());
+                return RepairPermit(self.clone());
             }
             state.arrivals += 1;
             let position = (rank, state.arrivals);
@@ -88,7 +88,7 @@ impl Drop for Waiting<'_> {
     }
 }
 
-impl Drop for LoadPermit {
+impl Drop for RepairPermit {
     fn drop(&mut self) {
         let mut state = self.0.0.lock();
         let Some((_, next)) = state.waiting.pop_first() else {
@@ -97,7 +97,7 @@ impl Drop for LoadPermit {
         };
         drop(state);
         // If it has just given up, the new permit is dropped here, and so goes to the one after.
-        _ = next.send(LoadPermit(self.0.clone()));
+        _ = next.send(RepairPermit(self.0.clone()));
     }
 }
 
@@ -125,7 +125,7 @@ mod tests {
 
     #[test]
     fn members_never_wait_for_watchers() {
-        let queues = LoadQueues::new(3);
+        let queues = RepairQueues::new(3);
         let watch = || queues.acquire(Priority::Watchers { rank: 0 }).now_or_never();
         let permits: Vec<_> = std::iter::from_fn(watch).collect();
         assert_eq!(permits.len(), 3);
