@@ -7,15 +7,17 @@ use super::{
     Api,
     access::Access,
     extract::Body,
+    measure::Measurement,
     problem::{Problem, Result},
     server::Progress,
 };
 use axum::{
     Router,
+    body::HttpBody,
     extract::{FromRequest, MatchedPath, Request, State},
     http::Method,
     middleware::{self, Next},
-    response::Response,
+    response::{IntoResponse, Response},
 };
 use percent_encoding::percent_decode_str;
 use serde::de::IgnoredAny;
@@ -35,7 +37,7 @@ pub fn may_be_empty(parameter: &str) -> bool {
 pub fn guarded(routes: OpenApiRouter<Arc<Api>>, access: Access, api: Arc<Api>) -> Router<Arc<Api>> {
     let (router, description) = routes.split_for_parts();
     let guard = Arc::new(Guard { api, access, paths: description.paths });
-    router.route_layer(middleware::from_fn_with_state(guard, check))
+    router.route_layer(middleware::from_fn_with_state(guard, check_and_measure))
 }
 
 struct Guard {
@@ -56,22 +58,32 @@ impl Guard {
             _ => None,
         }
     }
+
+    async fn check(&self, request: &mut Request) -> Result<()> {
+        let Some(operation) = self.operation(request) else { return Err(Problem::wrong_method(request.method())) };
+        self.access.check(request, &self.api.settings)?;
+        if let Some(progress) = request.extensions().get::<Arc<Progress>>() {
+            progress.record_key();
+        }
+        if let Some(query) = request.uri().query() {
+            check_query(query, operation).map_err(Problem::bad_request)?;
+        }
+        // A call that takes a body refuses unknown fields as it parses it.
+        if operation.request_body.is_none() && !request.body().is_end_stream() {
+            // Boxed, so that the usual request does not carry the space for it.
+            Box::pin(check_no_body(std::mem::take(request.body_mut()), &self.api)).await?;
+        }
+        Ok(())
+    }
 }
 
-async fn check(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Result<Response> {
-    guard.access.check(&request, &guard.api.settings)?;
-    if let Some(progress) = request.extensions().get::<Arc<Progress>>() {
-        progress.record_key();
-    }
-    let operation = guard.operation(&request).ok_or_else(Problem::no_such_path)?;
-    if let Some(query) = request.uri().query() {
-        check_query(query, operation).map_err(Problem::bad_request)?;
-    }
-    // A call that takes a body refuses unknown fields as it parses it.
-    if operation.request_body.is_none() {
-        check_no_body(std::mem::take(request.body_mut()), &guard.api).await?;
-    }
-    Ok(next.run(request).await)
+/// One middleware does both, since each costs a call several allocations.
+async fn check_and_measure(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
+    let measurement = Measurement::start(&request);
+    measurement.finish(match guard.check(&mut request).await {
+        Ok(()) => next.run(request).await,
+        Err(problem) => problem.into_response(),
+    })
 }
 
 fn check_query(query: &str, operation: &Operation) -> std::result::Result<(), String> {
@@ -107,9 +119,6 @@ fn query_parameters(operation: &Operation) -> Vec<&str> {
 
 /// An empty object passes, since some HTTP clients send one with every call.
 async fn check_no_body(body: axum::body::Body, api: &Arc<Api>) -> Result<()> {
-    if axum::body::HttpBody::is_end_stream(&body) {
-        return Ok(());
-    }
     let Body(fields) = Body::<BTreeMap<String, IgnoredAny>>::from_request(Request::new(body), api).await?;
     match fields.keys().next() {
         Some(name) => Err(Problem::bad_request(format_args!("{name:.100}: unknown field; this call takes no body"))),

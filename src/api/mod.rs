@@ -6,6 +6,7 @@ mod assets;
 mod extract;
 mod guard;
 mod health;
+mod measure;
 mod openapi;
 mod paging;
 mod path;
@@ -17,24 +18,18 @@ mod writes;
 
 pub use server::{Descriptors, Server, Timeouts, bind};
 
-use crate::{auth::Keys, gateway::Gateway, hub::Hub, metrics::METRICS, tasks::Tasks};
+use crate::{auth::Keys, gateway::Gateway, hub::Hub, tasks::Tasks};
 use access::Access;
-use axum::{
-    Router,
-    extract::{MatchedPath, Request},
-    http::{Method, StatusCode},
-    middleware::{self, Next},
-    response::Response,
-    routing::get,
-};
+use axum::{Router, http::Method, middleware, routing::get};
 use guard::guarded;
+use measure::measure;
 use problem::Problem;
 use std::{
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -104,32 +99,20 @@ pub fn openapi() -> String {
 }
 
 pub fn router(api: Arc<Api>) -> Router {
-    let routes = Router::from(keyless_routes())
+    let keyless = Router::from(keyless_routes()).merge(assets::routes(api.settings.demo, openapi()));
+    with_problems(keyless)
+        .layer(middleware::from_fn(measure))
         .merge(guarded(backend_routes(), Access::Backend, api.clone()))
         .merge(guarded(admin_routes(), Access::Admin, api.clone()))
-        .merge(assets::routes(api.settings.demo, openapi()));
-    with_problems(routes).layer(middleware::from_fn(measure)).with_state(api)
+        .with_state(api)
 }
 
 pub fn metrics_router(api: Arc<Api>) -> Router {
     with_problems(Router::new().route("/metrics", get(health::metrics))).with_state(api)
 }
 
-fn with_problems<S: Clone + Send + Sync + 'static>(routes: Router<S>) -> Router<S> {
-    routes.fallback(async || Problem::no_such_path()).method_not_allowed_fallback(async |method: Method| {
-        Problem::new(StatusCode::METHOD_NOT_ALLOWED, format_args!("this path does not take {method}"))
-    })
-}
-
-async fn measure(request: Request, next: Next) -> Response {
-    const METHODS: [&str; 6] = ["GET", "POST", "PUT", "DELETE", "HEAD", "OPTIONS"];
-
-    let start = Instant::now();
-    let route = request.extensions().get::<MatchedPath>().cloned();
-    let method = METHODS.into_iter().find(|known| *known == request.method()).unwrap_or("other");
-    let response = next.run(request).await;
-    let route = route.as_ref().map_or("unmatched", MatchedPath::as_str);
-    METRICS.http_requests.with_label_values(&[route, method, response.status().as_str()]).inc();
-    METRICS.http_duration.with_label_values(&[route]).observe(start.elapsed().as_secs_f64());
-    response
+fn with_problems(routes: Router<Arc<Api>>) -> Router<Arc<Api>> {
+    routes
+        .fallback(async || Problem::no_such_path())
+        .method_not_allowed_fallback(async |method: Method| Problem::wrong_method(&method))
 }

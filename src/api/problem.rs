@@ -3,7 +3,7 @@
 use crate::{hub::Rejected, protocol::Code, store};
 use axum::{
     Json,
-    http::{HeaderValue, StatusCode, header},
+    http::{HeaderValue, Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use serde::Serialize;
@@ -41,6 +41,10 @@ impl Problem {
 
     pub fn unavailable(detail: impl Display) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
+    }
+
+    pub fn wrong_method(method: &Method) -> Self {
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, format_args!("this path does not take {method}"))
     }
 
     pub fn no_such_path() -> Self {

@@ -82,15 +82,16 @@ impl Queries {
 
     async fn read(&self, partition: &Partition, rooms: Vec<RoomId>) -> Result<Vec<Arc<RosterSnapshot>>> {
         partition.health().ensure_up()?;
-        self.until_stored(partition.rooms().unstored_among(&rooms)).await?;
+        let unstored = partition.rooms().unstored_among(&rooms);
+        if !unstored.is_empty() {
+            // Boxed, so that the usual read does not carry the space for it.
+            Box::pin(self.until_stored(unstored)).await?;
+        }
         self.readers[partition.index()].read(rooms).await
     }
 
     /// The store would answer without the entries that this gateway has yet to write to it.
     async fn until_stored(&self, rooms: Vec<Arc<OpenRoom>>) -> Result<()> {
-        if rooms.is_empty() {
-            return Ok(());
-        }
         let all_stored = async {
             for room in &rooms {
                 if !room.until_stored().await {

@@ -25,7 +25,8 @@ impl<T, K> Page<T, K> {
 
     /// The first `limit` items of `rest`.
     pub fn first(mut rest: impl Iterator<Item = T>, key: impl Fn(&T) -> K, limit: usize) -> Self {
-        let items: Vec<_> = rest.by_ref().take(limit).collect();
+        let mut items = Vec::with_capacity(limit.min(rest.size_hint().1.unwrap_or(0)));
+        items.extend(rest.by_ref().take(limit));
         let has_more = rest.next().is_some();
         let next = items.last().filter(|_| has_more).map(|last| PageCursor(key(last)));
         Self { items, next }

@@ -7,7 +7,7 @@ use std::{
     io::{self, IoSlice},
     pin::{Pin, pin},
     sync::Arc,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 use tokio::{
@@ -89,10 +89,13 @@ impl Progress {
         let mut timer = pin!(sleep(self.timeouts.headers));
         poll_fn(|cx| {
             let Some(deadline) = self.deadline() else { return Poll::Pending };
-            if deadline != timer.deadline() {
+            // Each request moves the deadline, but waking too early once is cheaper than moving the timer each time.
+            if deadline < timer.deadline() {
                 timer.as_mut().reset(deadline);
             }
-            timer.as_mut().poll(cx)
+            ready!(timer.as_mut().poll(cx));
+            timer.as_mut().reset(deadline);
+            if deadline <= Instant::now() { Poll::Ready(()) } else { timer.as_mut().poll(cx) }
         })
         .await;
     }

@@ -88,20 +88,18 @@ impl ViewerList {
         let count = self.count() - excluded.iter().flatten().dedup().count();
         let is_included = |index: &usize| !excluded.contains(&Some(*index));
 
-        let Page { items: mut indexes, next } = match query.after {
+        let Page { items: viewers, next } = match query.after {
             None => {
-                let place = |&index: &usize| (self.viewers[index].rank(), self.start);
-                Page::first((0..self.count()).filter(is_included), place, query.limit.0)
+                let included = (0..self.count()).filter(is_included).map(|index| &self.viewers[index]);
+                Page::first(included, |viewer| (viewer.rank(), self.start), query.limit.0)
             }
             Some(PageCursor((after, start))) => {
                 let rest = self.ranked_after(after, *start).filter(|(_, index)| is_included(index));
                 let Page { items, next } = Page::first(rest, |(rank, _)| (rank.clone(), *start), query.limit.0);
-                Page { items: items.into_iter().map(|(_, index)| index).collect(), next }
+                let indexes = items.into_iter().map(|(_, index)| index).sorted_unstable().dedup();
+                Page { items: indexes.map(|index| &self.viewers[index]).collect(), next }
             }
         };
-        indexes.sort_unstable();
-        indexes.dedup();
-        let viewers: Vec<_> = indexes.into_iter().map(|index| &self.viewers[index]).collect();
         Viewers { room, count, more: count - viewers.len(), viewers, next }
     }
 
