@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 use std::{cell::Cell, collections::BTreeMap, sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep, sleep_until};
 
-const TIERS: usize = 110;
+const STEPS: usize = 110;
 const GATEWAYS: usize = 3;
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -65,7 +65,7 @@ pub async fn run(seed: u64, story: bool) {
 
     // Some stories are calm, because faults excuse some leavings that would otherwise be caught.
     let faults_in_100 = world.rng.choice([0, 3, 8, 20]).unwrap();
-    for _ in 0..TIERS {
+    for _ in 0..STEPS {
         if world.rng.u8(..100) < faults_in_100 {
             world.fault()
         } else {

@@ -10,14 +10,14 @@ use super::rig::*;
 const ROOMS: [&str; 3] = ["a", "a b", "a:"];
 const USERS: [&str; 3] = ["u", "u v", "w"];
 const SEEDS: u64 = 8;
-const TIERS: usize = 120;
+const STEPS: usize = 120;
 
 #[tokio::test]
 async fn the_stores_agree_on_any_sequence_of_writes() {
     let (memory, redis) = (Rig::start(Kind::Memory).await, Rig::start(Kind::Redis).await);
     for seed in 0..SEEDS {
         let (mut expected, mut actual) = (Run::start(&memory, seed).await, Run::start(&redis, seed).await);
-        for step in 0..TIERS {
+        for step in 0..STEPS {
             assert_eq!(actual.step().await, expected.step().await, "Redis and memory, at step {step} of seed {seed}");
         }
         assert_eq!(actual.published().await, expected.published().await, "Redis and memory, with seed {seed}");

@@ -104,3 +104,29 @@ async fn a_failover_that_loses_less_than_a_renewal_gives_no_low_count() {
     })
     .await;
 }
+
+/// With only entries in their grace, a gateway hears the room's roster but not its motion.
+#[tokio::test]
+async fn what_a_resume_elsewhere_cleared_is_in_no_snapshot_after_a_repair() {
+    let redis = redis_in_use().await;
+    let link = Link::to(redis.port()).await;
+    let (steady, flaky) = (gateway_with(&redis.url(), &[]).await, gateway_with(&link.url(), &[LONG_GRACE]).await);
+    let asha = steady.join("doc", "asha").await;
+    let ben = flaky.join_with("doc", json!({"token": token("ben"), "data": "a draft"})).await;
+    for member in [&ben, &flaky.join("doc", "dana").await] {
+        member.reset();
+        asha.sees(&member.id(), json!({"status": "reconnecting"})).await;
+    }
+    let backend = flaky.api();
+    let status = async || backend.get("/v1/rooms/doc/viewers").await.status;
+    link.refuse();
+    eventually_eq("the outage", 503, status).await;
+    link.mend();
+    eventually_eq("the repair", 200, status).await;
+
+    let _resumed = steady.join_with("doc", json!({"token": token("ben"), "resume": ben.resume()})).await;
+    asha.sees(&ben.id(), json!({"data": null})).await;
+    let chen = flaky.join("doc", "chen").await;
+    let shown = &chen.first("snapshot").await["peers"][ben.id()];
+    assert!(shown["userId"] == "ben" && shown["data"].is_null(), "{shown}");
+}

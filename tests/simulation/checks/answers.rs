@@ -22,6 +22,8 @@ pub fn roster_is_right(truth: &Truth, room: &RoomId, ids: BTreeSet<&str>, asked:
         let ended = *last.ended.lock();
         match ended.map(|(at, reason)| if reason.is_some() { at } else { at + GRACE }) {
             None => assert!(listed || !whole || !last.has_joined_by(asked), "{what} lacks {id}"),
+            // A resume on a gateway that died before storing it leaves the entry with its earlier socket.
+            Some(_) if life.iter().any(|socket| socket.is_open()) => {}
             Some(end) => assert!(!listed || asked <= end + truth.lag(), "{what} has {id}, a ghost"),
         }
     }

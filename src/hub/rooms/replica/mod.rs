@@ -233,6 +233,10 @@ impl Replica {
         match kind {
             JobKind::Send => Job::Send(room.take_batch(), room.take_write(now)),
             JobKind::Repair => {
+                // Nothing was heard on a channel that is only now subscribed to.
+                if wanted > self.subscribed {
+                    room.missed_messages();
+                }
                 self.sync = Sync::Repairing { buffered: Vec::new(), then: AfterRepair::GoLive };
                 self.subscribed = wanted;
                 Job::Repair(wanted, room.take_full_write(now))
