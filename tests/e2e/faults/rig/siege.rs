@@ -75,7 +75,8 @@ impl Siege {
         assert_eq!(self.onlooker.all("snapshot").len(), 1);
         self.gateway.join("calm", "latecomer").await;
 
-        let growth = memory_kib(&self.gateway, "VmHWM") - self.memory_at_start;
+        // The kernel records the peak lazily, so it can read lower than an earlier `VmRSS` when memory has not grown.
+        let growth = memory_kib(&self.gateway, "VmHWM").saturating_sub(self.memory_at_start);
         let thread = std::thread::current();
         println!("{}: {frames} frames for {moves} moves, memory rose {growth} KiB", thread.name().unwrap_or_default());
         assert!(growth < GROWTH_KIB, "memory rose by {growth} KiB");
